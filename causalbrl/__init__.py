@@ -1,0 +1,80 @@
+"""Decide well when the dynamics are unknown and the records are confounded.
+
+Every public name is reached as `cb.<name>` after `import causalbrl as cb`, and is loaded on first
+use, so the import itself is instant.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+__version__ = "0.1.0"
+
+_HOMES = {
+    "BEB": "mdp.beb",
+    "BOLT": "mdp.bolt",
+    "DTR": "dtr.design",
+    "MDP": "mdp.model",
+    "SCM": "causal.scm",
+    "UCDTR": "dtr.ucdtr",
+    "Answer": "causal.answer",
+    "CausalBRLError": "errors",
+    "CausalBRLWarning": "errors",
+    "CausalDiagram": "causal.diagram",
+    "DTRBounds": "dtr.bounds",
+    "DataError": "errors",
+    "Exploit": "mdp.exploit",
+    "LimitError": "errors",
+    "MDPPrior": "mdp.prior",
+    "ModelError": "errors",
+    "Regime": "dtr.regime",
+    "RegretResult": "experiments.results",
+    "Result": "experiments.results",
+    "Solution": "mdp.solving",
+    "Value": "causal.value",
+    "dtr_bounds": "dtr.bounds",
+    "run": "experiments.running",
+    "solve": "mdp.solving",
+}
+_MODULES = ("datasets", "errors", "models", "plots")
+__all__ = sorted(_HOMES)
+
+if TYPE_CHECKING:
+    from causalbrl import datasets as datasets
+    from causalbrl import plots as plots
+    from causalbrl.mdp.beb import BEB as BEB
+    from causalbrl.mdp.bolt import BOLT as BOLT
+    from causalbrl.dtr.design import DTR as DTR
+    from causalbrl.mdp.model import MDP as MDP
+    from causalbrl.causal.scm import SCM as SCM
+    from causalbrl.dtr.ucdtr import UCDTR as UCDTR
+    from causalbrl.causal.answer import Answer as Answer
+    from causalbrl.errors import CausalBRLError as CausalBRLError
+    from causalbrl.errors import CausalBRLWarning as CausalBRLWarning
+    from causalbrl.causal.diagram import CausalDiagram as CausalDiagram
+    from causalbrl.dtr.bounds import DTRBounds as DTRBounds
+    from causalbrl.errors import DataError as DataError
+    from causalbrl.mdp.exploit import Exploit as Exploit
+    from causalbrl.errors import LimitError as LimitError
+    from causalbrl.mdp.prior import MDPPrior as MDPPrior
+    from causalbrl.errors import ModelError as ModelError
+    from causalbrl.dtr.regime import Regime as Regime
+    from causalbrl.experiments.results import RegretResult as RegretResult
+    from causalbrl.experiments.results import Result as Result
+    from causalbrl.mdp.solving import Solution as Solution
+    from causalbrl.causal.value import Value as Value
+    from causalbrl.dtr.bounds import dtr_bounds as dtr_bounds
+    from causalbrl.experiments.running import run as run
+    from causalbrl.mdp.solving import solve as solve
+else:
+
+    def __getattr__(name: str) -> Any:
+        if name in _MODULES:
+            return import_module(f"{__name__}.{name}")
+        if name not in _HOMES:
+            raise AttributeError(f"module {__name__!r} has no attribute {name!r}", name=name)
+        globals()[name] = value = getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)
+        return value
+
+
+def __dir__() -> list[str]:
+    return sorted([*_HOMES, *_MODULES, "__version__"])

@@ -1,0 +1,1 @@
+"""Causal diagrams, structural causal models, queries and bounds."""

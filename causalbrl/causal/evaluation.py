@@ -1,0 +1,223 @@
+"""The true value of a query, or of a regime, in a model."""
+
+import math
+from collections.abc import Callable, Collection, Iterator, Mapping
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from causalbrl.causal.mechanisms import Mechanisms, Node
+from causalbrl.causal.outcome import Outcome, is_number
+from causalbrl.causal.population import Population, simulate
+from causalbrl.causal.query import COMPARISONS, Event, Expression, Operation, Term, Variable, Word
+from causalbrl.causal.rules import Rules, prescribe
+from causalbrl.causal.value import Value, combine
+from causalbrl.errors import DataError, ModelError
+from causalbrl.numerics.arrays import Bools, Floats, group_rows
+from causalbrl.records.levels import Label
+
+if TYPE_CHECKING:
+    from causalbrl.tracing.conditionals import Piece
+
+Forced = Mapping[str, Floats]
+
+
+@dataclass(frozen=True)
+class Evaluator:
+    model: Mechanisms
+    draws: int | None = None
+    seed: int | None = None
+
+    def population(self, targets: Collection[str], forced: Forced) -> Population:
+        return simulate(self.model, targets, forced, self.draws, self.seed)
+
+    def query(self, expression: Expression) -> Value:
+        if isinstance(expression, Operation):
+            left, right = self.query(expression.left), self.query(expression.right)
+            return combine(expression.symbol, left, right)
+        return self._term(expression) if isinstance(expression, Term) else Value(expression)
+
+    def outcomes(
+        self, outcome: Outcome, targets: Collection[str], forced: Forced, *, drawn: bool = False
+    ) -> tuple[Population, Floats]:
+        """A population, and each row's outcome: its mean if that is known, unless `drawn`."""
+        node = self.model.node(outcome.name)
+        low, high = outcome.range if outcome.clip else (-math.inf, math.inf)
+        if not drawn and (found := self._integrated(node, targets, forced, lambda p: p.mean(low, high))):
+            return found
+        population = self.population({*targets, node.name}, forced)
+        numbers = population.column(node.name)
+        if node.names is not None:
+            scores = np.array([outcome.number(label) for label in node.names.labels])
+            numbers = scores[numbers.astype(np.int64)]
+        return population, numbers.clip(low, high)
+
+    def regime(self, rules: Rules, outcome: Outcome, seen: Mapping[str, list[str]]) -> Value:
+        """Give every unit every treatment, then keep the rows that follow the rules.
+
+        `seen` is what each rule may look at. Only what the rules do look at is simulated.
+        """
+        forced = {name: self._options(name, rule) for name, rule in rules.items()}
+        targets = set(forced)
+        while True:
+            population, scores = self.outcomes(outcome, targets, forced)
+            try:
+                return population.average(scores, self._following(population, rules, seen, targets))
+            except _Unsimulated as wanted:
+                targets.add(wanted.name)
+
+    def _options(self, name: str, rule: object) -> Floats:
+        node = self.model.node(name)
+        if not callable(rule):
+            return np.array([node.value_of(rule)])
+        if node.support is None:
+            raise ModelError(f"{name} is continuous, so a regime can only set it to a number.")
+        return node.support.ravel()
+
+    def _following(
+        self, population: Population, rules: Rules, seen: Mapping[str, list[str]], known: set[str]
+    ) -> Bools:
+        follows = np.ones(len(population), bool)
+        for name, node in self.model.nodes.items():
+            if not callable(rules.get(name)):
+                continue
+            assert node.levels is not None
+            assert node.support is not None
+            rows = np.flatnonzero(follows)
+            columns = {other: population.column(other)[rows] for other in seen[name] if other in known}
+            group, first = group_rows(list(columns.values()), len(rows))
+            labels = {
+                other: self.model.nodes[other].labels_of(column[first]).tolist()
+                for other, column in columns.items()
+            }
+            codes = [
+                prescribe(rules[name], _History(seen[name], labels, at), node.levels)
+                for at in range(len(first))
+            ]
+            follows[rows] = population.column(name)[rows] == node.support.ravel()[codes][group]
+        return follows
+
+    def _term(self, term: Term) -> Value:
+        forced = self._single_world(term)
+        names = [variable.name for variable in term.variables()]
+        if term.mean is not None:
+            node = self.model.node(term.mean.name)
+            if node.names is not None and not all(map(is_number, node.names.labels)):
+                raise ModelError(
+                    f"{node.name} is text, so it has no mean. Ask for a probability, such as "
+                    f"P({node.name}={node.names[-1]})."
+                )
+            population, scores = self.outcomes(Outcome(node.name), names[1:], forced)
+            return population.average(scores, self._holds(population, term.given))
+
+        for event in term.events:  # a tail of a continuous variable may have a closed form
+            others = [other for other in term.events if other is not event]
+            rest = [v.name for v in Term(tuple(others), None, term.given).variables()]
+            if found := self._tail(event, rest, forced):
+                population, scores = found
+                scores = scores * self._holds(population, others)
+                break
+        else:
+            population = self.population(names, forced)
+            scores = self._holds(population, term.events).astype(np.float64)
+        return population.average(scores, self._holds(population, term.given), spread=1.0)
+
+    def _single_world(self, term: Term) -> Forced:
+        world, *others = {variable.world for variable in term.variables()}
+        if others or any(isinstance(value, Variable) for _, value in world):
+            raise ModelError(
+                "The query compares different worlds for one unit. A stochastic program fixes the "
+                "effect of each intervention, but not how they are coupled."
+            )
+        nodes = [(self.model.node(name), word) for name, word in world if isinstance(word, Word)]
+        return {node.name: np.array([_value(node, word)]) for node, word in nodes}
+
+    def _tail(
+        self, event: Event, targets: list[str], forced: Forced
+    ) -> tuple[Population, Floats] | None:
+        node, comparison = self.model.node(event.variable.name), event.comparison
+        if isinstance(event.value, Variable) or node.support is not None:
+            return None
+        level = _value(node, event.value)
+
+        def chance(piece: "Piece") -> Floats:
+            below, up_to = piece.chance_below(level, False), piece.chance_below(level, True)
+            chances = [(-1, below), (0, up_to - below), (1, 1 - up_to)]
+            return sum(part * COMPARISONS[comparison](sign, 0) for sign, part in chances)
+
+        return self._integrated(node, targets, forced, chance)
+
+    def _integrated(
+        self, node: Node, targets: Collection[str], forced: Forced, measure: "Callable[[Piece], Floats]"
+    ) -> tuple[Population, Floats] | None:
+        """A population without `node`, and a closed form over it, if nothing else depends on it."""
+        needed = set(targets)
+        for name in reversed(list(self.model.nodes)):
+            if name in needed and name not in forced:
+                needed.update(self.model.nodes[name].parents)
+        if node.name in needed or node.name in forced or node.names is not None:
+            return None
+        names = list(self.model.nodes)
+        population = simulate(
+            self.model,
+            {*targets, *node.parents},
+            forced,
+            self.draws,
+            self.seed,
+            through=names[: names.index(node.name)],
+        )
+        conditional, setting = self.model.conditional(node.name, population.values, len(population))
+        try:
+            parts = [np.reshape(measure(piece), len(piece.rows)) for piece in conditional.pieces]
+        except NotImplementedError:
+            return None
+        return population, conditional.gather(parts)[setting]
+
+    def _holds(self, population: Population, events: Collection[Event]) -> Bools:
+        holds = np.ones(len(population), bool)
+        for event in events:
+            node, compare = self.model.node(event.variable.name), COMPARISONS[event.comparison]
+            left = population.column(node.name)
+            if isinstance(event.value, Variable):
+                raise ModelError("Compare a variable with a value, not with another variable.")
+            is_ordering = event.comparison not in ("=", "!=")
+            is_numeric = node.names is None or all(map(is_number, node.names.labels))
+            if is_ordering and is_numeric and event.value.number is not None:
+                holds &= compare(node.labels_of(left), event.value.number)
+            else:
+                holds &= compare(left, _value(node, event.value))
+        return holds
+
+
+def _value(node: Node, word: Word) -> float:
+    levels = node.levels
+    if levels is None or (node.site.is_deterministic and node.names is None):
+        truth = {"true": 1, "false": 0}.get(word.text.lower(), word.number)
+        if truth is None:
+            raise DataError(f"{node.name} takes numbers, and {word.text!r} is not one.")
+        return node.value_of(truth)
+    return node.value_of(word.label_in(levels))
+
+
+class _Unsimulated(BaseException):
+    def __init__(self, name: str) -> None:
+        self.name = name
+
+
+class _History(Mapping[str, Label]):
+    """What a rule may see. Looking at a variable that is not simulated yet asks for it."""
+
+    def __init__(self, names: list[str], labels: dict[str, list[Label]], row: int) -> None:
+        self.names, self.labels, self.row = names, labels, row
+
+    def __getitem__(self, name: str) -> Label:
+        if name in self.names and name not in self.labels:
+            raise _Unsimulated(name)
+        return self.labels[name][self.row]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self.names)
+
+    def __len__(self) -> int:
+        return len(self.names)

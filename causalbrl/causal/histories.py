@@ -1,0 +1,85 @@
+"""Records of sequential treatments, as a tree that holds only the histories that occur.
+
+At each stage a *node* is a history up to the stage's covariates, and an *arm* is a node with a
+treatment: arm = node · treatments + treatment. A *cell* is one distinct record.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from causalbrl.numerics.arrays import Floats, Ints, group_rows
+
+
+@dataclass(frozen=True)
+class StageShape:
+    states: int  # the joint values of its covariates
+    treatments: int
+    randomized: bool
+    has_covariates: bool
+
+
+@dataclass(frozen=True)
+class Tier:
+    """The nodes of one stage, sorted by the arm that they follow and then by state."""
+
+    shape: StageShape
+    parent: Ints  # by node: an arm of the stage before
+    state: Ints  # by node
+    count: Floats  # (nodes, treatments)
+    node: Ints  # by cell
+    treatment: Ints  # by cell
+
+    @property
+    def arm(self) -> Ints:
+        return self.node * self.shape.treatments + self.treatment
+
+    @property
+    def key(self) -> Ints:
+        return self.parent * self.shape.states + self.state
+
+
+@dataclass(frozen=True)
+class Histories:
+    tiers: Sequence[Tier]
+    weights: Floats  # by cell
+    least: Floats  # by cell: the outcome scaled to [0, 1], or 0 if it is missing
+    most: Floats  # the same, or 1 if it is missing
+    is_binary: bool
+
+
+def grow_tiers(
+    shapes: Sequence[StageShape], states: Sequence[Ints], treatments: Sequence[Ints], weights: Floats
+) -> list[Tier]:
+    tiers, arm = [], np.zeros(len(weights), np.int64)
+    for shape, state, treatment in zip(shapes, states, treatments, strict=True):
+        node, first = group_rows([arm, state], len(arm))
+        parent, arm = arm[first], node * shape.treatments + treatment
+        count = np.bincount(arm, weights, len(first) * shape.treatments).reshape(len(first), -1)
+        tiers.append(Tier(shape, parent, state[first], count, node, treatment))
+    return tiers
+
+
+def best_worst_case(histories: Histories, minimize: bool) -> list[Ints]:
+    """Each node's treatment under the regime whose worst case is best, by backward induction.
+
+    Among equally safe treatments it takes the one with the best best case.
+    """
+    last = histories.tiers[-1]
+    ends = [1 - histories.most, 1 - histories.least] if minimize else [histories.least, histories.most]
+    totals = [np.bincount(last.arm, histories.weights * end, last.count.size) for end in ends]
+    choices: list[Ints] = []
+    for position, tier in reversed(list(enumerate(histories.tiers))):
+        size = tier.count.sum(axis=1, keepdims=True)
+        informed = np.where(tier.count > 0, tier.count, 1.0) if tier.shape.randomized else size
+        worst, best = (total.reshape(tier.count.shape) / informed for total in totals)
+        best = best + 1 - tier.count / informed
+        is_safest = worst >= worst.max(axis=1, keepdims=True) * (1 - 1e-12)
+        choices.insert(0, np.where(is_safest, best, -1.0).argmax(axis=1))
+        arms = histories.tiers[position - 1].count.size if position else 1
+        totals = [
+            np.bincount(tier.parent, size[:, 0] * end[np.arange(len(end)), choices[0]], arms)
+            for end in (worst, best)
+        ]
+    return choices

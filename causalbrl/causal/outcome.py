@@ -1,0 +1,90 @@
+"""An outcome's scale: how its labels become numbers, and those become shares of its range."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from causalbrl.errors import DataError, ModelError
+from causalbrl.numerics.arrays import Floats
+from causalbrl.records.levels import Label, Levels, plain
+
+
+def is_number(label: Label) -> bool:
+    return isinstance(label, int | float)
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """With neither `levels` nor `limits`, the outcome is taken to be 0 or 1, and checked to be."""
+
+    name: str
+    levels: Levels | None = None
+    limits: tuple[float, float] | None = None
+    clip: bool = False
+    minimize: bool = False
+
+    def __post_init__(self) -> None:
+        if self.clip and self.limits is None:
+            raise ModelError("clip=True needs outcome_range=(low, high) to clip to.")
+        if self.is_text and (self.minimize or self.limits is not None):
+            raise ModelError(
+                f"{self.name} is text, listed worst first and scored 0, 1, ..., so minimize= and "
+                "outcome_range= do not apply. To prefer the other end, reverse its levels."
+            )
+        if self.range[0] == self.range[1]:
+            raise ModelError(f"The outcome {self.name} needs at least two levels.")
+
+    @property
+    def is_text(self) -> bool:
+        return self.levels is not None and not all(map(is_number, self.levels.labels))
+
+    @property
+    def range(self) -> tuple[float, float]:
+        if self.limits is not None:
+            return self.limits
+        if self.levels is None:
+            return 0.0, 1.0
+        numbers = [self.number(label) for label in self.levels.labels]
+        return min(numbers), max(numbers)
+
+    @property
+    def is_binary(self) -> bool:
+        """Whether it is known beforehand to take only the two ends of its range."""
+        if self.levels is None:
+            return self.limits is None
+        return tuple(sorted(map(self.number, self.levels.labels))) == self.range
+
+    def number(self, label: Label) -> float:
+        """Text is scored by its place in the levels."""
+        if self.levels is not None:
+            code = self.levels.code(label)
+            return float(code if self.is_text else self.levels[code])
+        if not is_number(label := plain(label)):
+            raise DataError(
+                f"The outcome {self.name} has the value {label!r}, which is not a number. List "
+                f"a text outcome worst first, as in levels={{{self.name!r}: ['died', 'lived']}}."
+            )
+        return float(label)
+
+    def scaled(self, numbers: Floats) -> Floats:
+        """From the outcome's units to [0, 1]."""
+        low, high = self.range
+        if self.levels is None and self.limits is None:
+            for value in numbers[(numbers != 0) & (numbers != 1)][:1]:
+                raise DataError(
+                    f"The outcome {self.name} takes the value {value:g}, so it is not 0/1. Bounds "
+                    "depend on how bad or good it could have been: give the DTR "
+                    "outcome_range=(low, high)."
+                )
+        outside = np.isnan(numbers) if self.clip else ~((numbers >= low) & (numbers <= high))
+        for value in numbers[outside][:1]:
+            raise DataError(
+                f"The outcome {self.name} takes the value {value:.10g}, outside "
+                f"outcome_range=({low:g}, {high:g}). Widen the range, or pass clip=True to clip."
+            )
+        return (numbers.clip(low, high) - low) / (high - low)
+
+    def unscaled(self, shares: Any) -> Any:
+        low, high = self.range
+        return low + (high - low) * shares

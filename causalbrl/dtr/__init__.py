@@ -1,0 +1,1 @@
+"""Dynamic treatment regimes: their design, bounds and online learners."""

@@ -1,0 +1,109 @@
+"""A regime that causalbrl has worked out, as a table of rules."""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from functools import partial
+from itertools import islice
+from typing import TYPE_CHECKING
+
+import numpy as np
+import pandas as pd
+
+from causalbrl.causal.rules import describe
+from causalbrl.numerics.arrays import Ints
+from causalbrl.records.levels import Label
+
+if TYPE_CHECKING:
+    from causalbrl.dtr.design import DTR
+
+MOST_PRINTED_RULES = 24
+
+
+class Regime(Mapping[str, Callable[[Mapping[str, Label]], Label]]):
+    """Maps each treatment to a function of the history, as a regime that you write does.
+
+    >>> from causalbrl.models import alcohol
+    >>> best = alcohol.scm().best_regime(alcohol.dtr())
+    >>> best["first"]({"severity": "severe"}) == best.act({"severity": "severe"})
+    True
+    """
+
+    def __init__(
+        self,
+        dtr: "DTR",
+        choices: Sequence[Ints],
+        keys: Sequence[Ints] | None = None,
+        otherwise: Sequence[int] | None = None,
+        source: object = None,
+    ) -> None:
+        """`choices` is by stage and node. A node's key is its parent arm · states + its state.
+
+        Without `keys` every node is present. With them, any other node gets `otherwise`.
+        """
+        self.dtr, self.source = dtr, source
+        self._coding, self._choices, self._otherwise = dtr.coding(), choices, otherwise
+        self._keys = keys or [np.arange(len(stage)) for stage in choices]
+
+    def act(self, history: Mapping[str, Label]) -> Label:
+        """The next treatment after `history`."""
+        stage = self._coding.treatments_given(history)
+        return self._decide(min(stage, len(self) - 1), history)
+
+    def _decide(self, stage: int, history: Mapping[str, Label]) -> Label:
+        path, arm = self._coding.path(history, 2 * stage + 1), 0
+        for earlier, shape in enumerate(self._coding.shapes[: stage + 1]):
+            keys, key = self._keys[earlier], arm * shape.states + path[2 * earlier]
+            node = int(np.searchsorted(keys, key))
+            if self._otherwise is not None and (node == len(keys) or keys[node] != key):
+                return self._coding.treatments[stage][self._otherwise[stage]]
+            arm = node * shape.treatments + path[min(2 * earlier + 1, 2 * stage)]
+        return self._coding.treatments[stage][self._choices[stage][node]]
+
+    def _paths(self, path: tuple[int, ...] = (), arm: int = 0) -> Iterator[tuple[int, ...]]:
+        """The path of each rule that following the regime can reach, depth first."""
+        stage = len(path) // 2
+        if stage == len(self):
+            return
+        shape, keys = self._coding.shapes[stage], self._keys[stage]
+        for node in range(*np.searchsorted(keys, [arm * shape.states, (arm + 1) * shape.states])):
+            choice = int(self._choices[stage][node])
+            yield (longer := (*path, int(keys[node] % shape.states), choice))
+            yield from self._paths(longer, node * shape.treatments + choice)
+
+    def to_frame(self) -> pd.DataFrame:
+        """One row a rule: a history, whose last filled column is the treatment to give."""
+        rules = [self._coding.history(path) for path in self._paths()]
+        return pd.DataFrame(rules, columns=list(self.dtr.variables[:-1]), dtype=object)
+
+    def __getitem__(self, treatment: str) -> Callable[[Mapping[str, Label]], Label]:
+        if treatment not in self.dtr.treatments:
+            raise KeyError(treatment)
+        return partial(self._decide, self.dtr.treatments.index(treatment))
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self.dtr.treatments)
+
+    def __len__(self) -> int:
+        return len(self.dtr.treatments)
+
+    def __eq__(self, other: object) -> bool:
+        """Regimes are equal when they have the same rules along the histories that they reach."""
+        return isinstance(other, Regime) and self._rules() == other._rules()
+
+    def _rules(self) -> set[frozenset[tuple[str, Label]]]:
+        return {frozenset(self._coding.history(path).items()) for path in self._paths()}
+
+    def __repr__(self) -> str:
+        lines = ["Regime:"]
+        for path in islice(self._paths(), MOST_PRINTED_RULES + 1):
+            stage, history = len(path) // 2 - 1, self._coding.history(path)
+            seen, treatment = self.dtr.stages[stage]
+            condition = describe({name: history[name] for name in seen})
+            rule = f"{f'if {condition}: ' if seen else ''}{treatment} = {history[treatment]}"
+            lines.append("  " * (stage + 1) + rule)
+        if len(lines) > MOST_PRINTED_RULES + 1:
+            lines[-1] = "  ... (to_frame() has them all)"
+        if self._otherwise is not None:
+            levels = zip(self._coding.treatments, self._otherwise, strict=True)
+            usual = describe({given.name: given[code] for given, code in levels})
+            lines.append(f"  after a history with no records, the commonest: {usual}")
+        return "\n".join(lines)

@@ -1,0 +1,1 @@
+"""Repeated trials of agents and learners."""

@@ -1,0 +1,67 @@
+"""What `run` returns."""
+
+import math
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from scipy.special import stdtrit
+
+from causalbrl.numerics import arguments
+from causalbrl.numerics.arrays import Floats, Ints
+
+
+@dataclass(frozen=True, eq=False)
+class Result:
+    """An agent's trials. `curve` is the running total reward at each of `checkpoints`."""
+
+    total_reward: Floats  # (trials,), undiscounted
+    curve: Floats  # (trials, checkpoints)
+    checkpoints: Ints
+
+    measure = "total reward"
+    unit = "steps"
+
+    @property
+    def mean(self) -> float:
+        """The mean over trials of where the curve ends."""
+        return float(self.curve[:, -1].mean())
+
+    def confidence_interval(self, level: float = 0.95) -> tuple[float, float]:
+        """Student's interval for `mean`."""
+        low, high = self.band(level)
+        return float(low[-1]), float(high[-1])
+
+    def band(self, level: float = 0.95) -> tuple[Floats, Floats]:
+        """Student's interval for the mean curve at each checkpoint; infinite for one trial."""
+        level = arguments.real("level", level, 0, 1, strict=True)
+        trials, mean = len(self.curve), self.curve.mean(axis=0)
+        margin: Any = np.inf
+        if trials > 1:
+            error = self.curve.std(axis=0, ddof=1) / math.sqrt(trials)
+            margin = stdtrit(trials - 1, (1 + level) / 2) * error
+        return mean - margin, mean + margin
+
+    def __repr__(self) -> str:
+        low, high = self.confidence_interval()
+        return (
+            f"{type(self).__name__}(mean {self.measure} {self.mean:.5g}, 95% interval "
+            f"[{low:.5g}, {high:.5g}]; {len(self.curve):,} trials of {self.checkpoints[-1]:,} "
+            f"{self.unit})"
+        )
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class RegretResult(Result):
+    """A learner's trials. `curve` is the running regret, and `total_reward` the outcomes' sum."""
+
+    conflicts: Ints  # (trials,): histories at which the trial contradicted a bound or constraint
+    model_error: float  # of the model's values, for one episode; 0 when they are exact
+
+    measure = "regret"
+    unit = "episodes"
+
+    @property
+    def regret(self) -> Floats:
+        """Each trial's expected shortfall from the best regime, summed over its episodes."""
+        return self.curve[:, -1]

@@ -1,0 +1,85 @@
+"""`run`: repeated trials of an agent in an MDP, or of a learner in a causal model."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from causalbrl.causal.scm import SCM
+from causalbrl.dtr.ucdtr import UCDTR
+from causalbrl.errors import CausalBRLError, LimitError, ModelError
+from causalbrl.experiments.agents import agent_trials
+from causalbrl.experiments.learners import LearnerTrials
+from causalbrl.experiments.results import RegretResult, Result
+from causalbrl.experiments.trials import available_cores, run_trials
+from causalbrl.mdp.agent import Agent
+from causalbrl.mdp.model import MDP
+from causalbrl.numerics import arguments
+from causalbrl.numerics.arrays import Ints, frozen
+from causalbrl.numerics.seeds import streams
+
+MOST_CURVE_POINTS = 200_000_000
+
+
+def run(
+    agent: Any,
+    world: Any,
+    steps: int | None = None,
+    trials: int = 1,
+    seed: int | None = None,
+    workers: int | None = None,
+    *,
+    episodes: int | None = None,
+    checkpoints: int | Sequence[int] = 100,
+    progress: bool | None = None,
+) -> Any:
+    """Run an agent in an MDP for `steps`, or a learner in an SCM for `episodes`.
+
+    Each trial starts from a copy of the agent, which is itself left unchanged. `seed` settles
+    every trial, whatever the number of `workers` (threads; None for all cores). `checkpoints` is
+    how many evenly spaced points the curves have, or a list of them. The progress bar shows on a
+    terminal once a run has taken a second; `progress` turns it on or off.
+
+    >>> from causalbrl.models import chain
+    >>> agent = cb.BOLT(chain.prior("semi"), chain.reward, eta=7)
+    >>> result = cb.run(agent, chain.world(), steps=1000, trials=50, seed=0)
+    >>> result.total_reward.shape, result.curve.shape
+    ((50,), (50, 100))
+    """
+    if isinstance(agent, Agent) and isinstance(world, MDP):
+        unit, length, other = "steps", steps, episodes
+    elif isinstance(agent, UCDTR) and isinstance(world, SCM):
+        unit, length, other = "episodes", episodes, steps
+    else:
+        raise ModelError(
+            "run takes an agent with a cb.MDP, or a learner with a cb.SCM, but got "
+            f"{type(agent).__name__} with {type(world).__name__}."
+        )
+    if length is None or other is not None:
+        raise CausalBRLError(f"Say how long {type(agent).__name__} runs with {unit}=, and only so.")
+    trials = arguments.whole("trials", trials)
+    workers = available_cores() if workers is None else arguments.whole("workers", workers)
+    marks = frozen(_checkpoints(checkpoints, arguments.whole(unit, length)))
+    if trials * len(marks) > MOST_CURVE_POINTS:
+        raise LimitError(
+            f"{trials:,} curves of {len(marks):,} points pass the limit of {MOST_CURVE_POINTS:,} "
+            "points. Ask for fewer checkpoints."
+        )
+    plan = streams(seed, trials, 2), marks.copy(), workers, progress, unit
+
+    if isinstance(agent, Agent):
+        curve, total_reward, _ = map(frozen, run_trials(agent_trials(agent, world), *plan))
+        return Result(total_reward, curve, marks)
+    runner = LearnerTrials(agent, world)
+    curve, total_reward, conflicts = map(frozen, run_trials(runner, *plan))
+    return RegretResult(total_reward, curve, marks, conflicts, runner.model_error)
+
+
+def _checkpoints(wanted: int | Sequence[int], length: int) -> Ints:
+    if np.ndim(wanted) == 0:
+        count = min(arguments.whole("checkpoints", wanted), length)
+        return np.array([length * point // count for point in range(1, count + 1)], np.int64)
+    points = [arguments.whole("each checkpoint", point) for point in np.ravel(wanted)]
+    if max(points, default=0) > length:
+        raise CausalBRLError(f"Checkpoint {max(points):,} is past the run's end, {length:,}.")
+    return np.unique(np.array([*points, length], np.int64))

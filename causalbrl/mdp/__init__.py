@@ -1,0 +1,1 @@
+"""Markov decision processes, conjugate priors over them, and agents that explore."""

@@ -1,0 +1,159 @@
+"""Kernels that keep a posterior: counting, fitting what is hidden, and sampling."""
+
+from typing import NamedTuple
+
+from causalbrl.mdp.laws import Laws
+from causalbrl.numerics.arrays import Floats
+from causalbrl.numerics.jit import kernel
+from causalbrl.numerics.sampling import binomial, dirichlet
+from causalbrl.numerics.seeds import Stream
+
+
+class Belief(NamedTuple):
+    """A posterior, changed in place. It is exact wherever `counts` equals `certain`."""
+
+    evidence: Floats  # by slot: how often it was observed
+    certain: Floats  # by entry: the prior's concentration plus the outcomes known to have occurred
+    counts: Floats  # by entry: those, plus its expected share of the hidden ones
+    total: Floats  # by block: the sum of `counts`
+    hidden: Floats  # by tangle: how many observations hid their path
+    scratch: Floats  # by entry
+
+
+@kernel
+def record(laws: Laws, belief: Belief, slot: int, times: float) -> None:
+    """Count an observation. If a tangle has hidden ones, `refit` must follow."""
+    belief.evidence[slot] += times
+    path = laws.path_start[slot]
+    if laws.path_start[slot + 1] - path > 1:
+        belief.hidden[tangle_of_slot(laws, slot)] += times
+        return
+    for draw in range(laws.draw_start[path], laws.draw_start[path + 1]):
+        entry = laws.entry[draw]
+        belief.certain[entry] += times
+        belief.counts[entry] += times
+        belief.total[laws.block_of[entry]] += times
+
+
+@kernel
+def tangle_of_slot(laws: Laws, slot: int) -> int:
+    first_draw = laws.draw_start[laws.path_start[slot]]
+    return laws.tangle_of[laws.block_of[laws.entry[first_draw]]]
+
+
+@kernel
+def path_chance(laws: Laws, values: Floats, path: int) -> float:
+    """The chance of a path, were the entries to have these values."""
+    chance = laws.factor[path]
+    for draw in range(laws.draw_start[path], laws.draw_start[path + 1]):
+        chance *= values[laws.entry[draw]]
+    return chance
+
+
+@kernel
+def slot_chance(laws: Laws, values: Floats, slot: int) -> float:
+    chance = 0.0
+    for path in range(laws.path_start[slot], laws.path_start[slot + 1]):
+        chance += path_chance(laws, values, path)
+    return chance
+
+
+@kernel
+def fill_slot_chances(laws: Laws, values: Floats, out: Floats) -> None:
+    for slot in range(len(out)):
+        out[slot] = slot_chance(laws, values, slot)
+
+
+@kernel
+def _share_out(
+    laws: Laws, belief: Belief, tangle: int, values: Floats, counts: Floats, stream: Stream
+) -> None:
+    """Set `counts` to the certain ones plus a split of the hidden ones among their paths.
+
+    The split is the expected one under `values` or, given a stream, a random one.
+    """
+    for at in range(laws.tangle_block_start[tangle], laws.tangle_block_start[tangle + 1]):
+        block = laws.tangle_block[at]
+        for entry in range(laws.entry_start[block], laws.entry_start[block + 1]):
+            counts[entry] = belief.certain[entry]
+    for at in range(laws.tangle_slot_start[tangle], laws.tangle_slot_start[tangle + 1]):
+        slot = int(laws.tangle_slot[at])
+        left = belief.evidence[slot]
+        chance_left = slot_chance(laws, values, slot) if left > 0.0 else 0.0
+        for path in range(laws.path_start[slot], laws.path_start[slot + 1]):
+            if left <= 0.0:
+                break
+            chance = path_chance(laws, values, path)
+            fraction = chance / chance_left if chance < chance_left else 1.0
+            share = float(binomial(stream, int(left), fraction)) if len(stream) else left * fraction
+            left, chance_left = left - share, chance_left - chance
+            for draw in range(laws.draw_start[path], laws.draw_start[path + 1]):
+                counts[laws.entry[draw]] += share
+
+
+@kernel
+def refit(laws: Laws, belief: Belief, tangle: int, tolerance: float, stream: Stream) -> None:
+    """Split a tangle's hidden observations by EM, until no mean moves by `tolerance`.
+
+    Splitting each observation once, as it arrives, would be biased for ever.
+    """
+    means, first_round = belief.scratch, True
+    while True:
+        change = 0.0
+        for at in range(laws.tangle_block_start[tangle], laws.tangle_block_start[tangle + 1]):
+            block = laws.tangle_block[at]
+            first, last = laws.entry_start[block], laws.entry_start[block + 1]
+            total = 0.0
+            for entry in range(first, last):
+                total += belief.counts[entry]
+            belief.total[block] = total
+            for entry in range(first, last):
+                change = max(change, abs(belief.counts[entry] / total - means[entry]))
+                means[entry] = belief.counts[entry] / total
+        if change < tolerance and not first_round:
+            return
+        first_round = False
+        _share_out(laws, belief, tangle, means, belief.counts, stream[:0])
+
+
+@kernel
+def record_all(laws: Laws, belief: Belief, evidence: Floats, stream: Stream) -> None:
+    for slot in range(len(evidence)):
+        if evidence[slot] > 0.0:
+            record(laws, belief, slot, evidence[slot])
+    for tangle in range(len(belief.hidden)):
+        if belief.hidden[tangle] > 0.0:
+            refit(laws, belief, tangle, 1e-12, stream)
+
+
+@kernel
+def sample_entries(laws: Laws, belief: Belief, stream: Stream, values: Floats) -> None:
+    """Draw every unknown probability from the posterior.
+
+    EM's counts overstate what is known, so a tangle is drawn by data augmentation: split the
+    hidden observations at random, draw the probabilities, and repeat.
+    """
+    for tangle in range(len(belief.hidden)):
+        counts = belief.counts
+        for round_ in range(1 + _rounds_to_mix(laws, belief, tangle)):
+            if round_ > 0:
+                counts = belief.scratch
+                _share_out(laws, belief, tangle, values, counts, stream)
+            for at in range(laws.tangle_block_start[tangle], laws.tangle_block_start[tangle + 1]):
+                block = laws.tangle_block[at]
+                first, last = int(laws.entry_start[block]), int(laws.entry_start[block + 1])
+                dirichlet(stream, counts, first, last, values)
+
+
+@kernel
+def _rounds_to_mix(laws: Laws, belief: Belief, tangle: int) -> int:
+    """The chain forgets its start in about (hidden / certain) rounds; allow five times that."""
+    if belief.hidden[tangle] == 0.0:
+        return 0
+    fewest = belief.hidden[tangle]
+    for at in range(laws.tangle_block_start[tangle], laws.tangle_block_start[tangle + 1]):
+        block = laws.tangle_block[at]
+        for entry in range(laws.entry_start[block], laws.entry_start[block + 1]):
+            if belief.counts[entry] > belief.certain[entry]:
+                fewest = min(fewest, belief.certain[entry])
+    return 10 + int(5 * belief.hidden[tangle] / max(2 * fewest, 1.0))

@@ -1,0 +1,1 @@
+"""Small shared kernels and array helpers."""

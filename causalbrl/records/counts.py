@@ -1,0 +1,156 @@
+"""Any frame, reduced to its distinct rows and how often each occurs."""
+
+import os
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from causalbrl.errors import DataError, suggestion
+from causalbrl.numerics.arrays import Floats, Ints, group_rows, widen
+from causalbrl.records.levels import Label, Levels, in_order, plain
+
+MISSING = -1
+MOST_FRACTIONAL_LEVELS = 50
+
+
+@dataclass(frozen=True)
+class Column:
+    """One column of the distinct rows: codes into `labels`, or MISSING."""
+
+    name: str
+    labels: Sequence[Label]
+    codes: Ints
+
+    def seen_levels(self) -> Levels:
+        """The labels as levels, for a column whose levels were not declared."""
+        fractional = sum(isinstance(label, float) for label in self.labels)
+        if fractional > MOST_FRACTIONAL_LEVELS:
+            raise DataError(
+                f"Column {self.name!r} has {len(self.labels):,} distinct numbers, so it looks "
+                "continuous. Bin it first, with pandas.cut or pandas.qcut, or list its levels."
+            )
+        spellings: dict[str, Label] = {}
+        for label in self.labels:
+            other = spellings.setdefault(str(label).strip().casefold(), label)
+            if other is not label:
+                raise DataError(
+                    f"Column {self.name!r} holds both {other!r} and {label!r}. Spell them alike "
+                    "if they are one value, or list both in levels= if they are two."
+                )
+        return Levels(self.name, self.labels)
+
+    def recoded(self, levels: Levels) -> Ints:
+        """Each row's code in `levels`; missing values stay MISSING."""
+        used = np.unique(self.codes[self.codes != MISSING])
+        table = np.full(len(self.labels) + 1, MISSING)
+        table[used] = [levels.code(self.labels[code]) for code in used]
+        return table[self.codes]
+
+
+@dataclass(frozen=True)
+class Counts:
+    """The distinct rows of a table, each with a positive weight."""
+
+    columns: Mapping[str, Column]
+    weights: Floats
+    whole: bool  # whether the weights are counts of records, and so carry a sample size
+
+
+def count_rows(
+    records: Any, names: Sequence[str], weights: str | None, may_be_missing: Sequence[str] = ()
+) -> Counts:
+    """Count the rows of `records` over the named columns. No row is dropped silently."""
+    if weights is not None and not isinstance(weights, str):
+        raise DataError("weights= takes the name of the column of counts, not the counts.")
+    if weights in names:
+        raise DataError(f"Column {weights!r} cannot be both the weights and a variable.")
+    frame, repeats = _as_pandas(records, [*names, *([] if weights is None else [weights])])
+    if len(frame) == 0:
+        raise DataError("The records have no rows.")
+    columns = [_read_column(frame[name], name) for name in names]
+    for column in columns:
+        if column.name not in may_be_missing:
+            _refuse_missing(column.name, repeats[column.codes == MISSING].sum(), repeats.sum())
+    each = np.ones(len(frame)) if weights is None else _read_weights(frame[weights], repeats)
+    group, first = group_rows([column.codes for column in columns], len(frame))
+    total = np.bincount(group, each * repeats)
+    kept = first[total > 0]
+    return Counts(
+        {column.name: Column(column.name, column.labels, column.codes[kept]) for column in columns},
+        total[total > 0],
+        whole=bool((each == np.round(each)).all()),
+    )
+
+
+def _as_pandas(records: Any, names: list[str]) -> tuple[pd.DataFrame, Floats]:
+    """The needed columns, and how many of the user's rows each row stands for."""
+    if isinstance(records, Mapping | list):
+        try:
+            records = pd.DataFrame(records)
+        except (ValueError, TypeError) as error:
+            raise DataError(f"The records do not form a table: {error}.") from error
+    if isinstance(records, pd.DataFrame):
+        _check_columns(names, list(records.columns))
+        return records[names], np.ones(len(records))
+    if isinstance(records, str | os.PathLike):
+        raise DataError("The records must be a table, not a path: read it with pandas.read_csv.")
+
+    import narwhals as nw
+
+    try:
+        frame = nw.from_native(records).lazy()
+    except (TypeError, AttributeError) as error:
+        raise DataError(f"The records must be a DataFrame, not {type(records).__name__}.") from error
+    _check_columns(names, frame.collect_schema().names())
+    size = nw.generate_temporary_column_name(8, names)
+    counted = frame.group_by(names).agg(nw.len().alias(size)).collect().to_dict(as_series=False)
+    repeats = np.array(counted.pop(size), np.float64)
+    return pd.DataFrame(counted), repeats
+
+
+def _check_columns(names: list[str], present: list[Any]) -> None:
+    for name in names:
+        if name not in present:
+            raise DataError(f"The records have no column {name!r}. {suggestion(name, present)}")
+        if present.count(name) > 1:
+            raise DataError(f"The records have {present.count(name)} columns named {name!r}.")
+
+
+def _read_column(series: pd.Series, name: str) -> Column:
+    try:
+        codes, distinct = pd.factorize(series)
+    except TypeError as error:
+        raise DataError(f"Column {name!r} holds values that cannot be labels: {error}.") from error
+    values = np.asarray(distinct) if distinct.dtype.kind == "f" else distinct
+    labels = [plain(label) for label in (widen(values) if distinct.dtype.kind == "f" else values)]
+    kept = in_order({label for label in labels if not (isinstance(label, str) and not label.strip())})
+    position = {label: code for code, label in enumerate(kept)}
+    table = np.array([*(position.get(label, MISSING) for label in labels), MISSING])
+    return Column(name, kept, table[codes])
+
+
+def _read_weights(series: pd.Series, repeats: Floats) -> Floats:
+    _refuse_missing(series.name, repeats[series.isna().to_numpy()].sum(), repeats.sum())
+    weights = pd.to_numeric(series, errors="coerce").to_numpy(np.float64, na_value=np.nan)
+    for wrong, fault in (~np.isfinite(weights), "not finite numbers"), (weights < 0, "negative"):
+        if wrong.any():
+            raise DataError(
+                f"{repeats[wrong].sum():,.0f} of the weights in column {series.name!r} are "
+                f"{fault}, such as {plain(series[wrong].iloc[0])!r}. Weights count records."
+            )
+    if not weights.any():
+        raise DataError(f"Every weight in column {series.name!r} is zero.")
+    return weights
+
+
+def _refuse_missing(name: str, missing: float, rows: float) -> None:
+    if missing:
+        raise DataError(
+            f"Column {name!r} has {missing:,.0f} missing value{'s' * (missing != 1)} in "
+            f"{rows:,.0f} rows. Dropping rows can bias the answer, so none is dropped for you: "
+            "fill them in, give them a label of their own or, for an outcome, pass "
+            "missing='unknown'."
+        )

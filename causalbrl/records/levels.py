@@ -1,0 +1,100 @@
+"""A variable's labels, and their codes 0, 1, ..."""
+
+from collections import Counter
+from collections.abc import Hashable, Iterable, Sequence
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from causalbrl.errors import DataError, ModelError, suggestion
+from causalbrl.numerics.arrays import Ints
+
+Label = Any
+
+
+def plain(label: Label) -> Label:
+    """The label as Python would write it: no NumPy or torch scalars, and 1 for 1.0."""
+    if isinstance(label, tuple):
+        parts = tuple(map(plain, label))
+        return label if hasattr(label, "_fields") and parts == label else parts
+    if getattr(label, "shape", None) == () and not isinstance(label, np.datetime64):
+        label = label.item()
+    return int(label) if isinstance(label, float) and label.is_integer() else label
+
+
+def in_order(labels: Iterable[Label]) -> list[Label]:
+    """Sorted, even when the labels are of mixed types."""
+    labels = list(labels)
+    try:
+        return sorted(labels)
+    except TypeError:
+        return sorted(labels, key=lambda label: (type(label).__name__, str(label)))
+
+
+class Levels:
+    """The values that a variable can take, in order."""
+
+    def __init__(self, name: str, labels: Iterable[Label]) -> None:
+        self.name = name
+        self.labels: Sequence[Label] = labels if isinstance(labels, range) else self._check(labels)
+        self.numbered = labels == range(len(labels)) if isinstance(labels, range) else False
+
+    def _check(self, labels: Iterable[Label]) -> tuple[Label, ...]:
+        if isinstance(labels, str | set | frozenset) or not isinstance(labels, Iterable):
+            raise ModelError(f"Give the levels of {self.name} as a list, not as {labels!r}.")
+        checked = tuple(map(plain, labels))
+        if not checked:
+            raise ModelError(f"The list of levels of {self.name} is empty.")
+        for label in checked:
+            if not isinstance(label, Hashable) or label is None or label != label:
+                raise ModelError(
+                    f"{label!r} cannot be a level of {self.name}: use text, numbers or tuples."
+                )
+        label, times = Counter(checked).most_common(1)[0]
+        if times > 1:
+            raise ModelError(f"The levels of {self.name} list {label!r} {times} times.")
+        return checked
+
+    @cached_property
+    def _codes(self) -> dict[Label, int]:
+        return {label: code for code, label in enumerate(self.labels)}
+
+    def code(self, label: Label) -> int:
+        try:
+            return self._codes[label]
+        except (KeyError, TypeError):
+            label = plain(label)
+        if label not in self:
+            raise DataError(
+                f"{label!r} is not a known value of {self.name}. {suggestion(label, self.labels)}"
+            )
+        return self._codes[label]
+
+    def codes(self, labels: Any) -> Ints:
+        """The codes of a sequence of labels."""
+        if self.numbered and hasattr(labels, "__array__"):
+            array = np.asarray(labels)
+            if array.ndim == 1 and array.dtype.kind in "iu":
+                for unknown in array[(array < 0) | (array >= len(self))][:1]:
+                    self.code(unknown)
+                return array.astype(np.int64)
+        return np.fromiter(map(self.code, labels), np.int64)
+
+    def decode(self, codes: Ints) -> Any:
+        """An array of labels, of a numeric type where they all are numbers."""
+        if all(isinstance(label, int | float) for label in self.labels):
+            return np.array(self.labels)[codes]
+        return np.fromiter(self.labels, object, len(self))[codes]
+
+    def __contains__(self, label: Label) -> bool:
+        try:
+            return label in self._codes
+        except TypeError:
+            return False
+
+    def __len__(self) -> int:
+        return len(self.labels)
+
+    def __getitem__(self, code: Any) -> Label:
+        return self.labels[code]

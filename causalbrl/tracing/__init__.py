@@ -1,0 +1,1 @@
+"""Pyro programs, turned into arrays. The only package that imports Pyro or torch."""
