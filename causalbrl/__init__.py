@@ -41,29 +41,29 @@ __all__ = sorted(_HOMES)
 if TYPE_CHECKING:
     from causalbrl import datasets as datasets
     from causalbrl import plots as plots
-    from causalbrl.mdp.beb import BEB as BEB
-    from causalbrl.mdp.bolt import BOLT as BOLT
-    from causalbrl.dtr.design import DTR as DTR
-    from causalbrl.mdp.model import MDP as MDP
-    from causalbrl.causal.scm import SCM as SCM
-    from causalbrl.dtr.ucdtr import UCDTR as UCDTR
     from causalbrl.causal.answer import Answer as Answer
+    from causalbrl.causal.diagram import CausalDiagram as CausalDiagram
+    from causalbrl.causal.scm import SCM as SCM
+    from causalbrl.causal.value import Value as Value
+    from causalbrl.dtr.bounds import DTRBounds as DTRBounds
+    from causalbrl.dtr.bounds import dtr_bounds as dtr_bounds
+    from causalbrl.dtr.design import DTR as DTR
+    from causalbrl.dtr.regime import Regime as Regime
+    from causalbrl.dtr.ucdtr import UCDTR as UCDTR
     from causalbrl.errors import CausalBRLError as CausalBRLError
     from causalbrl.errors import CausalBRLWarning as CausalBRLWarning
-    from causalbrl.causal.diagram import CausalDiagram as CausalDiagram
-    from causalbrl.dtr.bounds import DTRBounds as DTRBounds
     from causalbrl.errors import DataError as DataError
-    from causalbrl.mdp.exploit import Exploit as Exploit
     from causalbrl.errors import LimitError as LimitError
-    from causalbrl.mdp.prior import MDPPrior as MDPPrior
     from causalbrl.errors import ModelError as ModelError
-    from causalbrl.dtr.regime import Regime as Regime
     from causalbrl.experiments.results import RegretResult as RegretResult
     from causalbrl.experiments.results import Result as Result
-    from causalbrl.mdp.solving import Solution as Solution
-    from causalbrl.causal.value import Value as Value
-    from causalbrl.dtr.bounds import dtr_bounds as dtr_bounds
     from causalbrl.experiments.running import run as run
+    from causalbrl.mdp.beb import BEB as BEB
+    from causalbrl.mdp.bolt import BOLT as BOLT
+    from causalbrl.mdp.exploit import Exploit as Exploit
+    from causalbrl.mdp.model import MDP as MDP
+    from causalbrl.mdp.prior import MDPPrior as MDPPrior
+    from causalbrl.mdp.solving import Solution as Solution
     from causalbrl.mdp.solving import solve as solve
 else:
 

@@ -4,9 +4,9 @@ A patient's severity is seen, then counselling or medication is given. After the
 the treatment is kept or switched. The outcome is the share of days abstinent over a year.
 
 By habit, the clinic offers counselling and keeps patients on it. It departs from that mostly for
-patients whom it senses to be unmotivated, which is never recorded. They do badly on anything, so the
-records flatter the habit. In truth severe patients do better on medication, and a relapse calls for
-a switch.
+patients whom it senses to be unmotivated, which is never recorded. They do badly on anything, so
+the records flatter the habit. In truth severe patients do better on medication, and a relapse calls
+for a switch.
 """
 
 import pyro

@@ -225,7 +225,7 @@ def _size(probes: Probes) -> int:
 
 
 def _differ(prints: Floats, others: Floats) -> Bools:
-    return ~np.isclose(prints, others, rtol=2e-6, atol=2e-7).all(axis=1)  # float32 rounding
+    return np.any(~np.isclose(prints, others, rtol=2e-6, atol=2e-7), axis=1)  # float32 rounding
 
 
 def _limits(

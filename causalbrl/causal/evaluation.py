@@ -44,7 +44,9 @@ class Evaluator:
         """A population, and each row's outcome: its mean if that is known, unless `drawn`."""
         node = self.model.node(outcome.name)
         low, high = outcome.range if outcome.clip else (-math.inf, math.inf)
-        if not drawn and (found := self._integrated(node, targets, forced, lambda p: p.mean(low, high))):
+        if not drawn and (
+            found := self._integrated(node, targets, forced, lambda p: p.mean(low, high))
+        ):
             return found
         population = self.population({*targets, node.name}, forced)
         numbers = population.column(node.name)
@@ -85,7 +87,9 @@ class Evaluator:
             assert node.levels is not None
             assert node.support is not None
             rows = np.flatnonzero(follows)
-            columns = {other: population.column(other)[rows] for other in seen[name] if other in known}
+            columns = {
+                other: population.column(other)[rows] for other in seen[name] if other in known
+            }
             group, first = group_rows(list(columns.values()), len(rows))
             labels = {
                 other: self.model.nodes[other].labels_of(column[first]).tolist()
@@ -144,12 +148,16 @@ class Evaluator:
         def chance(piece: "Piece") -> Floats:
             below, up_to = piece.chance_below(level, False), piece.chance_below(level, True)
             chances = [(-1, below), (0, up_to - below), (1, 1 - up_to)]
-            return sum(part * COMPARISONS[comparison](sign, 0) for sign, part in chances)
+            return np.sum([part * COMPARISONS[comparison](sign, 0) for sign, part in chances], 0)
 
         return self._integrated(node, targets, forced, chance)
 
     def _integrated(
-        self, node: Node, targets: Collection[str], forced: Forced, measure: "Callable[[Piece], Floats]"
+        self,
+        node: Node,
+        targets: Collection[str],
+        forced: Forced,
+        measure: "Callable[[Piece], Floats]",
     ) -> tuple[Population, Floats] | None:
         """A population without `node`, and a closed form over it, if nothing else depends on it."""
         needed = set(targets)

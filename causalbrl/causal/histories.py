@@ -9,7 +9,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from causalbrl.numerics.arrays import Floats, Ints, group_rows
+from causalbrl.numerics.arrays import Floats, Ints, group_rows, sums
 
 
 @dataclass(frozen=True)
@@ -50,13 +50,16 @@ class Histories:
 
 
 def grow_tiers(
-    shapes: Sequence[StageShape], states: Sequence[Ints], treatments: Sequence[Ints], weights: Floats
+    shapes: Sequence[StageShape],
+    states: Sequence[Ints],
+    treatments: Sequence[Ints],
+    weights: Floats,
 ) -> list[Tier]:
     tiers, arm = [], np.zeros(len(weights), np.int64)
     for shape, state, treatment in zip(shapes, states, treatments, strict=True):
         node, first = group_rows([arm, state], len(arm))
         parent, arm = arm[first], node * shape.treatments + treatment
-        count = np.bincount(arm, weights, len(first) * shape.treatments).reshape(len(first), -1)
+        count = sums(arm, weights, len(first) * shape.treatments).reshape(len(first), -1)
         tiers.append(Tier(shape, parent, state[first], count, node, treatment))
     return tiers
 
@@ -67,8 +70,10 @@ def best_worst_case(histories: Histories, minimize: bool) -> list[Ints]:
     Among equally safe treatments it takes the one with the best best case.
     """
     last = histories.tiers[-1]
-    ends = [1 - histories.most, 1 - histories.least] if minimize else [histories.least, histories.most]
-    totals = [np.bincount(last.arm, histories.weights * end, last.count.size) for end in ends]
+    ends = (
+        [1 - histories.most, 1 - histories.least] if minimize else [histories.least, histories.most]
+    )
+    totals = [sums(last.arm, histories.weights * end, last.count.size) for end in ends]
     choices: list[Ints] = []
     for position, tier in reversed(list(enumerate(histories.tiers))):
         size = tier.count.sum(axis=1, keepdims=True)
@@ -79,7 +84,7 @@ def best_worst_case(histories: Histories, minimize: bool) -> list[Ints]:
         choices.insert(0, np.where(is_safest, best, -1.0).argmax(axis=1))
         arms = histories.tiers[position - 1].count.size if position else 1
         totals = [
-            np.bincount(tier.parent, size[:, 0] * end[np.arange(len(end)), choices[0]], arms)
+            sums(tier.parent, size[:, 0] * end[np.arange(len(end)), choices[0]], arms)
             for end in (worst, best)
         ]
     return choices

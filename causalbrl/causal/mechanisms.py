@@ -77,7 +77,7 @@ class Mechanisms:
     def conditional(
         self, name: str, values: Mapping[str, Floats], size: int
     ) -> tuple["Conditional", Ints]:
-        """A node's distribution for each distinct setting of its parents, and each row's setting."""
+        """A node's distribution at each distinct setting of its parents, and each row's setting."""
         setting, first = group_rows([values[other] for other in self.nodes[name].parents], size)
         given = {other: column[first] for other, column in values.items()}
         conditional = self.program.conditional(name, given, len(first))

@@ -1,6 +1,7 @@
 """An outcome's scale: how its labels become numbers, and those become shares of its range."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -35,11 +36,11 @@ class Outcome:
         if self.range[0] == self.range[1]:
             raise ModelError(f"The outcome {self.name} needs at least two levels.")
 
-    @property
+    @cached_property
     def is_text(self) -> bool:
         return self.levels is not None and not all(map(is_number, self.levels.labels))
 
-    @property
+    @cached_property
     def range(self) -> tuple[float, float]:
         if self.limits is not None:
             return self.limits
@@ -66,6 +67,13 @@ class Outcome:
                 f"a text outcome worst first, as in levels={{{self.name!r}: ['died', 'lived']}}."
             )
         return float(label)
+
+    def share(self, label: Label) -> float:
+        """One label, scaled. A plainly valid one skips the arrays, which would be slow."""
+        number, (low, high) = self.number(label), self.range
+        if number in (low, high) or (self.limits is not None and low < number < high):
+            return (number - low) / (high - low)
+        return float(self.scaled(np.array([number]))[0])
 
     def scaled(self, numbers: Floats) -> Floats:
         """From the outcome's units to [0, 1]."""

@@ -15,7 +15,7 @@ from causalbrl.causal.mechanisms import Mechanisms
 from causalbrl.causal.value import Value
 from causalbrl.errors import LimitError, ModelError
 from causalbrl.numerics import arguments, seeds
-from causalbrl.numerics.arrays import Bools, Floats, Ints, group_rows
+from causalbrl.numerics.arrays import Bools, Floats, Ints, group_rows, sums
 
 MOST_ROWS = 2**22
 REPLICATES = 16
@@ -54,14 +54,16 @@ class Population:
         if self.points == 1:
             return Value(mean)
         each = self.points // REPLICATES
-        residual = np.bincount(self.point // each, weight * (scores - mean), REPLICATES)
+        residual = sums(self.point // each, weight * (scores - mean), REPLICATES)
         deviation = residual.std(ddof=1) * math.sqrt(REPLICATES) / weight.sum()
         # All replicates can agree on a threshold that none of them resolves.
         grain = 0.4 * max(spread, np.ptp(scores[among])) / (each * weight.sum())
         return Value(mean, stdtrit(REPLICATES - 1, (1 + CONFIDENCE) / 2) * deviation + grain)
 
 
-def draw_units(model: Mechanisms, size: int, forced: Mapping[str, float], seed: int | None) -> Population:
+def draw_units(
+    model: Mechanisms, size: int, forced: Mapping[str, float], seed: int | None
+) -> Population:
     """Independent units, as real records would be."""
     generator = seeds.generator(seed)
     values: dict[str, Floats] = {}
@@ -151,7 +153,9 @@ class _Simulation:
                 room = (2**13 if self.model.is_slow else MOST_ROWS) if points > 1 else MOST_ROWS
                 if points > 1:
                     later = self.order[position + 1 :]
-                    room //= self._splits(later if name not in self.targets else self._forced(later))
+                    room //= self._splits(
+                        later if name not in self.targets else self._forced(later)
+                    )
                 grown = self._advance(population, name, room, uniforms[position])
             if grown is None:
                 return None
@@ -186,11 +190,15 @@ class _Simulation:
     def _merged(self, population: Population, name: str) -> Population:
         """Pool the rows that differ only in variables whose part is over."""
         live = self.live[name]
-        if name in self.forced or live.issuperset(self.model.nodes[name].parents) or name not in live:
+        if (
+            name in self.forced
+            or live.issuperset(self.model.nodes[name].parents)
+            or name not in live
+        ):
             return population
         columns = [population.values[other] for other in self.order if other in live]
         group, first = group_rows([population.point, *columns], len(population))
-        return replace(population.take(first), weight=np.bincount(group, population.weight))
+        return replace(population.take(first), weight=sums(group, population.weight))
 
 
 def _split(

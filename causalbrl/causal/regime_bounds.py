@@ -15,7 +15,7 @@ from typing import NamedTuple
 import numpy as np
 
 from causalbrl.causal.histories import Histories
-from causalbrl.numerics.arrays import Bools, Floats, Ints
+from causalbrl.numerics.arrays import Bools, Floats, Ints, sums
 from causalbrl.numerics.intervals import martingale_margin, mean_floor, proportion_floor
 
 Plan = Sequence[Ints]  # for each stage, the treatment at each node that the regime reaches
@@ -37,7 +37,11 @@ class _LowerEnd:
     """The least that value(plus) − value(minus) can be. Either may be absent."""
 
     def __init__(
-        self, histories: Histories, plus: Plan | None, minus: Plan | None, same: Sequence[Bools] | None
+        self,
+        histories: Histories,
+        plus: Plan | None,
+        minus: Plan | None,
+        same: Sequence[Bools] | None,
     ) -> None:
         self.is_binary = histories.is_binary
         self.layers: list[_Layer] = []
@@ -55,7 +59,9 @@ class _LowerEnd:
             node, arm, width = tier.node[cell], tier.arm[cell], tier.shape.treatments
             if same is not None:
                 follows &= ~same[stage][node]
-            wanted = np.array([node * width + (plan[stage][node] if plan else 0) for plan in (plus, minus)])
+            wanted = np.array(
+                [node * width + (plan[stage][node] if plan else 0) for plan in (plus, minus)]
+            )
             stays = follows & (arm == wanted)
             is_certain &= tier.shape.randomized and not tier.shape.has_covariates
             if tier.shape.randomized:
@@ -94,15 +100,17 @@ class _LowerEnd:
             strata, weights = len(layer.node), counts[layer.cell]
             score = layer.score + np.where(layer.onward == FINAL, 0.0, node_value[layer.onward])
             share = ((score - layer.floor[layer.stratum]) / layer.span[layer.stratum]).clip(0, 1)
-            total = np.bincount(layer.stratum, weights * share, strata).astype(np.float64)
-            size = np.bincount(layer.stratum, weights, strata).astype(np.float64)
+            total = sums(layer.stratum, weights * share, strata)
+            size = sums(layer.stratum, weights, strata)
             if risk is None or layer.is_certain:
                 mean = total / np.where(size > 0, size, 1.0)
             elif self.is_binary and layer is self.layers[-1] and (layer.span == 1).all():
                 mean = proportion_floor(total, size, risk / uncertain / max(strata, 1))
             else:
-                mean = mean_floor(share, weights, layer.stratum, strata, risk / uncertain / max(strata, 1))
-            node_value = np.bincount(layer.node, layer.floor + layer.span * mean, 1).astype(np.float64)
+                mean = mean_floor(
+                    share, weights, layer.stratum, strata, risk / uncertain / max(strata, 1)
+                )
+            node_value = sums(layer.node, layer.floor + layer.span * mean, 1)
         return float(node_value[0])
 
     def _spread(self, counts: Floats) -> float:
@@ -110,11 +118,11 @@ class _LowerEnd:
         spread, node_reach = 0.0, np.ones(1)
         for layer in self.layers:
             weights = counts[layer.cell]
-            size = np.bincount(layer.stratum, weights, len(layer.node))
+            size = sums(layer.stratum, weights, len(layer.node))
             each = node_reach[layer.node] / np.where(size > 0, size, np.inf)
             spread += 0.0 if layer.is_certain else float(size @ (each * layer.span) ** 2) / 4
             going = layer.onward != FINAL
-            node_reach = np.bincount(layer.onward[going], (weights * each[layer.stratum])[going], 1)
+            node_reach = sums(layer.onward[going], (weights * each[layer.stratum])[going], 1)
         return spread
 
 
@@ -140,7 +148,9 @@ class RegimeEvidence:
     ) -> "RegimeEvidence":
         """`same` marks the nodes from which two regimes agree for good, whatever happens next."""
         ends = _LowerEnd(histories, regime, other, same), _LowerEnd(histories, other, regime, same)
-        return cls(histories.weights, *ends, limits[0] if other is None else 0.0, limits[1] - limits[0])
+        return cls(
+            histories.weights, *ends, limits[0] if other is None else 0.0, limits[1] - limits[0]
+        )
 
     @property
     def interval_method(self) -> str:
@@ -148,7 +158,9 @@ class RegimeEvidence:
         if not self.lower.is_one_mean:
             name = "nested limits, with a martingale bound"
         else:
-            name = "Clopper–Pearson" if self.lower.is_binary and (layer.span == 1).all() else "betting"
+            name = (
+                "Clopper–Pearson" if self.lower.is_binary and (layer.span == 1).all() else "betting"
+            )
         return name + ", allowing for the regime having been chosen" * (self.candidates > 1)
 
     def bounds(self, counts: Floats) -> tuple[float, float]:
@@ -157,8 +169,12 @@ class RegimeEvidence:
     def widened(self, risk: float) -> tuple[float, float]:
         each = risk / 2 / self.candidates
         if each < 1e-290:  # too small to compute with, and the limits would be trivial anyway
-            return self._in_units(*(end.layers[0].floor[0] for end in (self.lower, self.negated_upper)))
-        return self._in_units(self.lower.floor(self.counts, each), self.negated_upper.floor(self.counts, each))
+            return self._in_units(
+                *(end.layers[0].floor[0] for end in (self.lower, self.negated_upper))
+            )
+        return self._in_units(
+            self.lower.floor(self.counts, each), self.negated_upper.floor(self.counts, each)
+        )
 
     def _in_units(self, lower: float, negated_upper: float) -> tuple[float, float]:
         lower, upper = lower, max(lower, -negated_upper)  # rounding may cross ends that meet

@@ -9,7 +9,7 @@ minus another; widening replaces each by its confidence limit.
 import numpy as np
 
 from causalbrl.causal.histories import Histories
-from causalbrl.numerics.arrays import Floats, Ints
+from causalbrl.numerics.arrays import Floats, Ints, sums
 from causalbrl.numerics.intervals import mean_floor, proportion_floor
 
 
@@ -41,7 +41,9 @@ class RowBounds:
                 cover, is_counted = self._floor(size, pool), False
             was_confounded |= not tier.shape.randomized
             treatments = tier.shape.treatments
-            self.pool.append(tier.count.ravel() if tier.shape.randomized else pool.repeat(treatments))
+            self.pool.append(
+                tier.count.ravel() if tier.shape.randomized else pool.repeat(treatments)
+            )
             self.cover.append(cover.repeat(treatments))
 
     def _floor(self, successes: Floats, trials: Floats) -> Floats:
@@ -78,7 +80,7 @@ class RowBounds:
         """The mean score in each arm's pool, where those who left the arm score 0."""
         last, weights, pool = self.histories.tiers[-1], self.histories.weights, self.pool[-1]
         if self.risk is None or self.histories.is_binary:
-            return self._floor(np.bincount(last.arm, weights * scores, len(pool)), pool)
+            return self._floor(sums(last.arm, weights * scores, len(pool)), pool)
         return mean_floor(
             np.concatenate([scores, np.zeros(len(pool))]),
             np.concatenate([weights, pool - last.count.ravel()]),

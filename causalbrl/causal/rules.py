@@ -18,7 +18,9 @@ def check_rules(regime: Rules, known: Iterable[str], needed: Iterable[str] = ())
     known = list(known)
     for name in regime:
         if name not in known:
-            raise ModelError(f"The regime treats {name!r}, which is unknown. {suggestion(name, known)}")
+            raise ModelError(
+                f"The regime treats {name!r}, which is unknown. {suggestion(name, known)}"
+            )
     for name in needed:
         if name not in regime:
             raise ModelError(f"The regime has no rule for {name!r}. Every treatment needs one.")

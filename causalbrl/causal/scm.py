@@ -127,9 +127,7 @@ class SCM:
             if name in affected and not nx.descendants(graph, name) & observed
         ]
         if len(final) != 1:
-            raise ModelError(
-                f"Say which variable is the outcome, with outcome=: {listing(final or self.observed)}."
-            )
+            raise ModelError(f"Name the outcome, with outcome=: {listing(final or self.observed)}.")
         return final[0]
 
     def __repr__(self) -> str:

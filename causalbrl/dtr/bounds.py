@@ -58,7 +58,9 @@ class DTRBounds:
         coding, columns, weights = self.coding, self.counts.columns, self.counts.weights
         for levels in coding.treatments:
             if len(levels) * len(weights) > MOST_ARMS:
-                raise LimitError(f"Treatment {levels.name!r} has {len(levels):,} values. Group them.")
+                raise LimitError(
+                    f"Treatment {levels.name!r} has {len(levels):,} values. Group them."
+                )
         states = [
             np.zeros(len(weights), np.int64)
             + coding.state(stage, {v.name: columns[v.name].recoded(v) for v in seen})

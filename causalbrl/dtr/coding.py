@@ -95,5 +95,7 @@ def look_up(history: Mapping[str, Label], name: str) -> Label:
         return history[name]
     except KeyError:
         offered = suggestion(name, history.keys()).replace("The choices are", "It has")
-        offered = offered.replace("Did you mean", "Is it misspelt as").replace("There are none", "It is empty")
+        offered = offered.replace("Did you mean", "Is it misspelt as").replace(
+            "There are none", "It is empty"
+        )
         raise DataError(f"The history has no {name!r}. {offered}") from None

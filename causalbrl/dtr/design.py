@@ -137,12 +137,15 @@ class DTR:
 
     def __repr__(self) -> str:
         stages = [
-            f"{', '.join(seen)}{' : ' * bool(seen)}{given}{' (randomized)' * (given in self.randomized)}"
+            f"{', '.join(seen)}{' : ' * bool(seen)}{given}"
+            + " (randomized)" * (given in self.randomized)
             for seen, given in self.stages
         ]
         goal = f"{'minimize' if self.minimize else 'maximize'} {self.outcome}"
         if self.outcome_range is not None:
-            goal += " {} [{:g}, {:g}]".format("clipped to" if self.clip else "in", *self.outcome_range)
+            goal += " {} [{:g}, {:g}]".format(
+                "clipped to" if self.clip else "in", *self.outcome_range
+            )
         return f"DTR({' -> '.join([*stages, goal])})"
 
 

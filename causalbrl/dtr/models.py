@@ -36,10 +36,14 @@ def read_design(
         for after, place in zip([-1, *places], places[:-1], strict=False)
     ]
     covariates = [name for seen, _ in stages for name in seen]
-    levels = {name: found for name, found in scm.levels.items() if name in [*covariates, *treatments]}
+    levels = {
+        name: found for name, found in scm.levels.items() if name in [*covariates, *treatments]
+    }
     for name in treatments:
         if name not in levels:
-            raise ModelError(f"Treatment {name!r} is continuous. A treatment needs a list of values.")
+            raise ModelError(
+                f"Treatment {name!r} is continuous. A treatment needs a list of values."
+            )
 
     node = scm.mechanisms.nodes[outcome]
     if node.levels is not None:
@@ -102,5 +106,5 @@ def _check_observed(scm: SCM, names: Sequence[str]) -> None:
     for name in names:
         if name not in scm.observed:
             raise ModelError(
-                f"{name!r} is not an observed variable of the model. {suggestion(name, scm.observed)}"
+                f"{name!r} is not observed in the model. {suggestion(name, scm.observed)}"
             )

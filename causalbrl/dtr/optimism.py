@@ -19,7 +19,7 @@ class Knowledge(NamedTuple):
     """All that changes as a learner observes. An arm's row is stored at its child nodes."""
 
     episodes: Floats  # one number
-    count: Floats  # by arm: N, from online episodes alone
+    visits: Floats  # by arm: N, from online episodes alone
     shrink: Floats  # by arm: 1/√N, or infinity where N = 0 and there is no ball
     conflict: Floats  # by arm: the episode at which its box was dropped, or 0
     arrivals: Floats  # by node
@@ -114,7 +114,9 @@ def plan(tree: Tree, known: Knowledge, space: Workspace, stage: int, node: int) 
 @kernel
 def choose(tree: Tree, space: Workspace, stage: int, node: int) -> int:
     """The planned treatment at a node, ties broken at random."""
-    return best_at_random(space.stream, space.q, first_arm(tree, stage, node), tree.treatments[stage])
+    return best_at_random(
+        space.stream, space.q, first_arm(tree, stage, node), tree.treatments[stage]
+    )
 
 
 @kernel
@@ -134,11 +136,11 @@ def learn(tree: Tree, known: Knowledge, space: Workspace, path: Ints, outcome: f
         else:
             node = child + path[2 * stage + 2]
             known.arrivals[node] += 1.0
-        known.count[arm] += 1.0
-        known.shrink[arm] = 1.0 / math.sqrt(known.count[arm])
+        known.visits[arm] += 1.0
+        known.shrink[arm] = 1.0 / math.sqrt(known.visits[arm])
         is_inside = True
         for at in range(child, child + size):
-            known.centre[at] = known.arrivals[at] / known.count[arm]
+            known.centre[at] = known.arrivals[at] / known.visits[arm]
             is_inside &= known.lower[at] <= known.centre[at] <= known.upper[at]
         if not is_inside and _misses_box(known, space, stage, arm, child, size):
             known.conflict[arm] = known.episodes[0]

@@ -32,7 +32,7 @@ def plan_of(regime: Rules, coding: Coding, tiers: Sequence[Tier]) -> Plan:
         reached, rule = np.flatnonzero(np.isin(tier.parent, followed)), regime[levels.name]
         choice = np.full(len(tier.parent), UNREACHED)
         if callable(rule):
-            histories = (history_at(coding, tiers, stage, node) for node in reached)
+            histories = (history_at(coding, tiers, stage, node) for node in reached.tolist())
             choice[reached] = [prescribe(rule, history, levels) for history in histories]
         else:
             choice[reached] = prescribe(rule, {}, levels)
@@ -41,7 +41,9 @@ def plan_of(regime: Rules, coding: Coding, tiers: Sequence[Tier]) -> Plan:
     return plan
 
 
-def thinnest_cell(plans: Sequence[Plan], coding: Coding, tiers: Sequence[Tier]) -> tuple[str, float]:
+def thinnest_cell(
+    plans: Sequence[Plan], coding: Coding, tiers: Sequence[Tier]
+) -> tuple[str, float]:
     """The history on a plan's course where the fewest records took its treatment."""
     cells = []
     for plan in plans:
@@ -51,7 +53,9 @@ def thinnest_cell(plans: Sequence[Plan], coding: Coding, tiers: Sequence[Tier]) 
                 cells.append((float(tier.count[node, choice[node]]), stage, node, choice[node]))
     count, stage, node, treatment = min(cells)
     levels = coding.treatments[stage]
-    return describe(history_at(coding, tiers, stage, node) | {levels.name: levels[treatment]}), count
+    return describe(
+        history_at(coding, tiers, stage, node) | {levels.name: levels[treatment]}
+    ), count
 
 
 class Agreement:
@@ -64,7 +68,9 @@ class Agreement:
         self.coding, self.compared = coding, 0
         self.rules = [(regime[given.name], other[given.name]) for given in coding.treatments]
         self.is_shared = [
-            regime is other or one is two or (not callable(one) and not callable(two) and one == two)
+            regime is other
+            or one is two
+            or (not callable(one) and not callable(two) and one == two)
             for one, two in self.rules
         ]
 
@@ -75,7 +81,7 @@ class Agreement:
             inherited = np.zeros(len(agree), bool)
             if stage:
                 inherited = same[-1][tier.parent // tiers[stage - 1].shape.treatments]
-            for node in np.flatnonzero(agree & ~inherited):
+            for node in np.flatnonzero(agree & ~inherited).tolist():
                 agree[node] = self._from(stage, history_at(self.coding, tiers, stage, node))
             same.append(agree)
         return same
@@ -94,4 +100,6 @@ class Agreement:
         if one != two or all(self.is_shared[stage + 1 :]):
             return one == two
         treated = {**history, levels.name: levels[one]}
-        return all(self._from(stage + 1, treated | state) for state in self.coding.states(stage + 1))
+        return all(
+            self._from(stage + 1, treated | state) for state in self.coding.states(stage + 1)
+        )

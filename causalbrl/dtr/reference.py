@@ -47,7 +47,9 @@ class Programs:
     def fresh(self, arm: int, constrained: bool) -> OptimisticProgram:
         size = int(self.tree.states[self.tree.stage_of(arm) + 1])
         history = self.coding.history(self.tree.path_to(arm))
-        return OptimisticProgram(size, self.constraints if constrained and size > 1 else None, history)
+        return OptimisticProgram(
+            size, self.constraints if constrained and size > 1 else None, history
+        )
 
     def check_feasible(self, known: Knowledge, space: Workspace) -> None:
         for arm, program in self.constrained.items():
@@ -80,6 +82,8 @@ class Programs:
                     own = None if arm in lifted else self.constrained.get(arm)
                     optimum = (own or self.plain[len(row.values)]).solve(row)
                     if optimum is None:
-                        raise CausalBRLError("cvxpy found a feasible optimistic program infeasible.")
+                        raise CausalBRLError(
+                            "cvxpy found a feasible optimistic program infeasible."
+                        )
                     space.q[arm] = optimum
                 space.value[parent] = space.q[arms].max()

@@ -56,7 +56,9 @@ def bounds_table(dtr: DTR, rows: RowBounds, widened: RowBounds | None) -> pd.Dat
     return pd.concat(frames, ignore_index=True)[order]
 
 
-def _history_columns(coding: Coding, tiers: Sequence[Tier], stage: int, arm: Ints) -> dict[str, Any]:
+def _history_columns(
+    coding: Coding, tiers: Sequence[Tier], stage: int, arm: Ints
+) -> dict[str, Any]:
     columns = {}
     for earlier in reversed(range(stage + 1)):
         tier, levels = tiers[earlier], coding.treatments[earlier]

@@ -38,7 +38,9 @@ class Tree(NamedTuple):
         """The node (odd length) or arm (even length) that a path ends at."""
         index = 0
         for position, number in enumerate(path):
-            index = index * int((self.states, self.treatments)[position % 2][position // 2]) + number
+            index = (
+                index * int((self.states, self.treatments)[position % 2][position // 2]) + number
+            )
         stage = (len(path) - 1) // 2
         return index + int((self.arm_start, self.node_start)[len(path) % 2][stage])
 

@@ -11,7 +11,7 @@ from causalbrl.dtr.models import check_against, check_range
 from causalbrl.dtr.regime import Regime
 from causalbrl.dtr.tree import build_tree
 from causalbrl.errors import DataError, ModelError
-from causalbrl.numerics.arrays import Floats, Indices, Ints, group_rows, starts
+from causalbrl.numerics.arrays import Floats, Indices, Ints, group_rows, starts, sums
 from causalbrl.records.levels import Levels
 
 if TYPE_CHECKING:
@@ -36,8 +36,8 @@ class Truth:
         self._evaluator = Evaluator(self.model, draws)
         population, outcome, leaf = self._simulate(drawn=False)
         last = len(tree.treatments) - 1
-        mass = np.bincount(leaf, population.weight, tree.arm_start[-1] - tree.arm_start[last])
-        self.means = _share(np.bincount(leaf, population.weight * outcome, len(mass)), mass)
+        mass = sums(leaf, population.weight, tree.arm_start[-1] - tree.arm_start[last])
+        self.means = _share(sums(leaf, population.weight * outcome, len(mass)), mass)
 
         self.chance = np.zeros(tree.node_start[last + 1])  # by node, given its parent
         self.shortfall = np.zeros(tree.arm_start[-1])  # by arm, from the best arm of its node
@@ -73,16 +73,16 @@ class Truth:
         population, outcome, leaf = self._simulate(drawn=True)
         atom, first = group_rows([leaf, outcome], len(leaf))
         leaf, value, leaves = leaf[first], scale.scaled(outcome[first]), len(self.means)
-        chance = np.bincount(atom, population.weight)
-        chance /= np.bincount(leaf, chance)[leaf]
+        chance = sums(atom, population.weight)
+        chance /= sums(leaf, chance)[leaf]
         if np.bincount(leaf).max() > MOST_ATOMS:
             below = np.cumsum(chance) - chance
             middle = below - below[starts(leaf, leaves)[leaf]] + chance / 2
             atom, first = group_rows([leaf, (middle * MOST_ATOMS).astype(np.int64)], len(leaf))
-            leaf, total = leaf[first], np.bincount(atom, chance * value)
-            chance = np.bincount(atom, chance)
+            leaf, total = leaf[first], sums(atom, chance * value)
+            chance = sums(atom, chance)
             low, high = scale.range
-            drift = (self.means - low) / (high - low) - np.bincount(leaf, total, leaves)
+            drift = (self.means - low) / (high - low) - sums(leaf, total, leaves)
             value = (total / chance + drift[leaf]).clip(0, 1)
         return starts(leaf, leaves), chance, value
 

@@ -18,6 +18,7 @@ from causalbrl.dtr.tree import build_tree, first_arm
 from causalbrl.errors import DataError, ModelError
 from causalbrl.numerics import arguments
 from causalbrl.numerics.arrays import Ints
+from causalbrl.numerics.jit import Bound
 from causalbrl.numerics.seeds import streams
 from causalbrl.records.levels import Label
 
@@ -79,6 +80,9 @@ class UCDTR:
         rows = None if self.bounds is None else self.bounds.rows(1 - self.delta if widen else None)
         self.known = optimism.new_knowledge(self.tree, *boxes(self.tree, rows))
         self.space = optimism.new_workspace(self.tree, self.delta, self.dtr.minimize, streams(seed))
+        self._plan = Bound(optimism.plan, self.tree, self.known, self.space)
+        self._choose = Bound(optimism.choose, self.tree, self.space)
+        self._learn = Bound(optimism.learn, self.tree, self.known, self.space)
         self._lifted: dict[int, int] = {}  # arm -> the episode that contradicted its constraints
         self._programs = self._state_programs(constraints) if self.solver == "cvxpy" else None
 
@@ -93,7 +97,7 @@ class UCDTR:
         """The next treatment for a patient, given all that has been seen and done so far."""
         stage, node = self._decision(history)
         self.plan(stage, node)
-        return self.coding.treatments[stage][optimism.choose(self.tree, self.space, stage, node)]
+        return self.coding.treatments[stage][self._choose.call(stage, node)]
 
     def observe(self, episode: Mapping[str, Label]) -> None:
         """Learn from one patient's whole record. A refused one leaves the learner as it was.
@@ -104,8 +108,7 @@ class UCDTR:
         self.coding.treatments_given(episode)
         path = self.coding.path(episode, 2 * len(self.dtr.stages))
         scale = self.dtr.scale
-        outcome = scale.scaled(np.array([scale.number(look_up(episode, scale.name))]))[0]
-        self.learn(np.array(path), outcome)
+        self.learn(np.array(path, np.int64), scale.share(look_up(episode, scale.name)))
 
     def q_values(self, history: Mapping[str, Label]) -> dict[Label, float]:
         """The optimistic mean outcome of each treatment that could come next."""
@@ -171,13 +174,13 @@ class UCDTR:
     def plan(self, stage: int, node: int) -> None:
         """Fill in the optimistic values below a node of the tree, with the chosen solver."""
         if self._programs is None:
-            optimism.plan(self.tree, self.known, self.space, stage, node)
+            self._plan.call(stage, node)
         else:
             self._programs.plan(self.known, self.space, stage, node, self._lifted)
 
     def learn(self, path: Ints, outcome: float) -> None:
         """Count an episode that is already coded and scaled."""
-        optimism.learn(self.tree, self.known, self.space, path, outcome)
+        self._learn.call(path, outcome)
         if self._programs is not None:
             for arm in self._programs.contradicted(self.known, self.space, path):
                 self._lifted.setdefault(arm, self.episodes)

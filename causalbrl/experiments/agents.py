@@ -14,7 +14,6 @@ from causalbrl.mdp.belief import Belief
 from causalbrl.mdp.laws import Laws
 from causalbrl.mdp.layout import Layout
 from causalbrl.mdp.model import MDP
-from causalbrl.mdp.optimism import Optimism
 from causalbrl.mdp.planning import Planner, choose, learn
 from causalbrl.numerics.arrays import Floats, Indices
 from causalbrl.numerics.jit import kernel
@@ -45,7 +44,7 @@ def agent_trials(agent: Agent, world: MDP) -> Callable[[Batch], None]:
     def run_batch(batch: Batch) -> None:
         own = agent.copy()
         fresh = agent.planner, agent.belief
-        _run(batch, tables, own.planner, own.prior.laws, own.belief, own.optimism, *fresh)
+        _run(batch, tables, own.planner, own.prior.laws, own.belief, *fresh)
 
     return run_batch
 
@@ -81,29 +80,29 @@ def _run(
     planner: Planner,
     laws: Laws,
     belief: Belief,
-    optimism: Optimism,
     fresh_planner: Planner,
     fresh_belief: Belief,
 ) -> None:
+    backup, fresh_backup = planner.outlook.backup, fresh_planner.outlook.backup
     for trial in range(len(batch.total_reward)):
         for part in range(len(belief)):
             restore(belief[part], fresh_belief[part])
         restore(planner.values, fresh_planner.values)
-        restore(planner.backup.chance, fresh_planner.backup.chance)
-        restore(planner.backup.lift, fresh_planner.backup.lift)
-        restore(planner.backup.bonus, fresh_planner.backup.bonus)
+        restore(backup.chance, fresh_backup.chance)
+        restore(backup.lift, fresh_backup.lift)
+        restore(backup.bonus, fresh_backup.bonus)
         nature, planner.stream[0] = batch.streams[trial, 0], batch.streams[trial, 1, 0]
         state, total, step = world.start, 0.0, 0
         for checkpoint in range(len(batch.checkpoints)):
             while step < batch.checkpoints[checkpoint]:
                 if batch.signals[STOP]:
                     return
-                pair = state * planner.backup.num_actions + choose(planner, state)
+                pair = state * len(planner.q_row) + choose(planner, state)
                 first, last = int(world.row_start[pair]), int(world.row_start[pair + 1])
                 transition = pick(nature, world.chance, first, last)
                 state = int(world.next_state[transition])
                 total += world.reward[transition]
-                learn(planner, laws, belief, optimism, pair, state)
+                learn(planner, laws, belief, pair, state)
                 step += 1
                 batch.signals[DONE] += 1
             batch.curve[trial, checkpoint] = total

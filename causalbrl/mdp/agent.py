@@ -7,13 +7,14 @@ from typing import Any, Self
 import numpy as np
 
 from causalbrl.errors import ModelError
-from causalbrl.mdp.iteration import fill_q_values, largest, settle
-from causalbrl.mdp.optimism import Optimism, build_backup
+from causalbrl.mdp.iteration import largest, q_table, settle
+from causalbrl.mdp.optimism import Optimism, build_outlook
 from causalbrl.mdp.planning import Planner, choose, learn
 from causalbrl.mdp.prior import MDPPrior
 from causalbrl.mdp.solving import checked_discount
 from causalbrl.numerics import arguments
 from causalbrl.numerics.arrays import Floats
+from causalbrl.numerics.jit import Bound
 from causalbrl.numerics.seeds import streams
 from causalbrl.records.levels import Label
 
@@ -46,34 +47,35 @@ class Agent:
         self.optimism = optimism
         self.belief = prior.new_belief()
         self.planner = Planner(
-            build_backup(prior.layout, prior.laws, self.belief, optimism, reward, discount),
+            build_outlook(prior.layout, prior.laws, self.belief, optimism, reward, discount),
+            prior.layout.row_start,
             values=np.zeros(prior.num_states),
             q_row=np.zeros(prior.num_actions),
             tolerance=arguments.real("tolerance", tolerance, strict=True),
             epsilon=epsilon,
             stream=streams(seed),
         )
+        self._choose = Bound(choose, self.planner)
+        self._learn = Bound(learn, self.planner, prior.laws, self.belief)
 
     def act(self, state: Label) -> Label:
         """The action to take in `state`."""
         layout = self.prior.layout
-        return layout.actions[choose(self.planner, layout.states.code(state))]
+        return layout.actions.labels[self._choose.call(layout.states.code(state))]
 
     def observe(self, state: Label, action: Label, next_state: Label) -> None:
         """Learn from one transition. A refused one leaves the agent as it was."""
         layout = self.prior.layout
         pair = layout.states.code(state) * len(layout.actions) + layout.actions.code(action)
         arrived = layout.states.code(next_state)
-        if not learn(self.planner, self.prior.laws, self.belief, self.optimism, pair, arrived):
+        if not self._learn.call(pair, arrived):
             raise layout.ruled_out(pair, arrived)
 
     def q_values(self) -> Floats:
         """The array (S, A) that `act` would now be greedy for. Asking changes nothing."""
-        backup, values = self.planner.backup, self.planner.values.copy()
+        backup, values = self.planner.outlook.backup, self.planner.values.copy()
         settle(backup, values, self.planner.tolerance)
-        q_values = np.empty(len(backup.law_of))
-        fill_q_values(backup, values, 0, q_values)
-        return q_values.reshape(len(values), -1)
+        return q_table(backup, values, self.prior.num_actions)
 
     @property
     def posterior(self) -> MDPPrior:
@@ -82,14 +84,14 @@ class Agent:
 
     def copy(self) -> Self:
         """An agent that goes on exactly as this one would, and independently of it."""
-        backup = self.planner.backup
-        unchanging = [self.prior, *backup[: backup._fields.index("chance")]]
+        backup = self.planner.outlook.backup
+        unchanging = [self.prior, self.prior.laws, *backup[: backup._fields.index("chance")]]
         return copy.deepcopy(self, {id(part): part for part in unchanging})
 
     def _settings(self) -> str:
         raise NotImplementedError
 
     def __repr__(self) -> str:
-        name, discount = type(self).__name__, self.planner.backup.discount
+        name, discount = type(self).__name__, self.planner.outlook.backup.discount
         seen = self.belief.evidence.sum()
         return f"{name}({self._settings()}, discount={discount:g}; {seen:,.0f} observations)"

@@ -1,7 +1,10 @@
 """Kernels that keep a posterior: counting, fitting what is hidden, and sampling."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
+from numpy import uint64 as unsigned
+
+from causalbrl.mdp.iteration import ONE
 from causalbrl.mdp.laws import Laws
 from causalbrl.numerics.arrays import Floats
 from causalbrl.numerics.jit import kernel
@@ -21,18 +24,23 @@ class Belief(NamedTuple):
 
 
 @kernel
-def record(laws: Laws, belief: Belief, slot: int, times: float) -> None:
+def record(laws: Laws, belief: Belief, slot: Any, times: float) -> None:
     """Count an observation. If a tangle has hidden ones, `refit` must follow."""
     belief.evidence[slot] += times
     path = laws.path_start[slot]
-    if laws.path_start[slot + 1] - path > 1:
+    if laws.path_start[slot + ONE] - path > 1:
         belief.hidden[tangle_of_slot(laws, slot)] += times
         return
-    for draw in range(laws.draw_start[path], laws.draw_start[path + 1]):
+    for draw in range(laws.draw_start[path], laws.draw_start[path + ONE]):
         entry = laws.entry[draw]
-        belief.certain[entry] += times
-        belief.counts[entry] += times
-        belief.total[laws.block_of[entry]] += times
+        count(belief, laws.block_of[entry], entry, times)
+
+
+@kernel
+def count(belief: Belief, block: Any, entry: Any, times: float) -> None:
+    belief.certain[entry] += times
+    belief.counts[entry] += times
+    belief.total[block] += times
 
 
 @kernel
@@ -120,7 +128,7 @@ def refit(laws: Laws, belief: Belief, tangle: int, tolerance: float, stream: Str
 def record_all(laws: Laws, belief: Belief, evidence: Floats, stream: Stream) -> None:
     for slot in range(len(evidence)):
         if evidence[slot] > 0.0:
-            record(laws, belief, slot, evidence[slot])
+            record(laws, belief, unsigned(slot), evidence[slot])
     for tangle in range(len(belief.hidden)):
         if belief.hidden[tangle] > 0.0:
             refit(laws, belief, tangle, 1e-12, stream)

@@ -22,6 +22,7 @@ from causalbrl.numerics.arrays import (
     owners,
     spans,
     starts,
+    sums,
 )
 from causalbrl.numerics.blocks import KNOWN, Blocks, Paths
 from causalbrl.records.levels import Levels
@@ -39,6 +40,7 @@ class Laws(NamedTuple):
     block_of: Indices  # by entry
     entry_start: Indices  # by block
     is_plain: Bools  # by law: one draw from one block, and nothing else
+    own_block: Ints  # by law: a block whose entries are its slots and serve nothing else, or −1
     law_block_start: Indices
     law_block: Indices  # the blocks that each law draws from
     block_law_start: Indices
@@ -91,7 +93,7 @@ def _simplified(blocks: Blocks, paths: Paths) -> Paths:
         entries = -np.sort(-paths.entries, axis=1)
         entries = entries[:, : (entries != KNOWN).sum(axis=1).max()]
         alike, first = group_rows([paths.pair, paths.next_state, entries], len(entries))
-        factor = np.bincount(alike, paths.factor)
+        factor = sums(alike, paths.factor)
         paths = Paths(paths.pair[first], paths.next_state[first], factor, entries[first])
         transition, first = group_rows([paths.pair, paths.next_state], len(factor))
         shared = np.flatnonzero(np.bincount(transition)[transition] > 1)
@@ -117,7 +119,10 @@ def _number_alike(paths: Paths, position: Ints, pairs: int) -> Ints:
     ends = (starts(paths.pair, pairs).astype(np.int64) * width).tolist()
     numbers: dict[bytes, int] = {}
     return np.array(
-        [numbers.setdefault(data[ends[pair] : ends[pair + 1]], len(numbers)) for pair in range(pairs)]
+        [
+            numbers.setdefault(data[ends[pair] : ends[pair + 1]], len(numbers))
+            for pair in range(pairs)
+        ]
     )
 
 
@@ -131,7 +136,11 @@ def _tables(blocks: Blocks, paths: Paths, slot: Ints, slot_start: Indices, law_o
     used = group_rows([path_law[draw_path], draw_block], len(entry))[1]
     law, block = path_law[draw_path[used]], draw_block[used]
     is_odd = (np.bincount(draw_path, minlength=len(slot)) != 1) | (np.abs(paths.factor - 1) > 1e-12)
-    is_plain = (np.bincount(law, minlength=num_laws) == 1) & (np.bincount(path_law, is_odd) == 0)
+    is_plain = (np.bincount(law, minlength=num_laws) == 1) & (sums(path_law, is_odd) == 0)
+
+    is_own = (np.bincount(block)[block] == 1) & (blocks.size[block] == np.diff(slot_start)[law])
+    own_block = np.full(num_laws, -1)
+    own_block[law[is_own & is_plain[law]]] = block[is_own & is_plain[law]]
 
     hidden = np.bincount(slot)[draw_slot] > 1
     hiding, first, which = np.unique(draw_slot[hidden], return_index=True, return_inverse=True)
@@ -151,6 +160,7 @@ def _tables(blocks: Blocks, paths: Paths, slot: Ints, slot_start: Indices, law_o
         indices(blocks.of_entry),
         indices(blocks.start),
         is_plain,
+        own_block,
         *_lists(law, block, num_laws),
         *_lists(block, law, num_blocks),
         indices(tangle_of),

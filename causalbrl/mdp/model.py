@@ -7,7 +7,7 @@ import numpy as np
 
 from causalbrl.errors import ModelError
 from causalbrl.mdp.layout import Layout, numbers
-from causalbrl.numerics.arrays import Floats, Ints, indices, starts, widen
+from causalbrl.numerics.arrays import Floats, Ints, indices, starts, sums, widen
 from causalbrl.records.levels import Label, Levels
 
 ROUNDING = 4 * float(np.finfo(np.float32).eps)
@@ -88,8 +88,8 @@ class MDP:
     @property
     def rewards(self) -> Floats:
         """The expected reward of each pair, as an array (S, A)."""
-        expected = np.bincount(self.layout.pair, self.chance * self.reward)
-        return expected.astype(np.float64).reshape(self.num_states, self.num_actions)
+        expected = sums(self.layout.pair, self.chance * self.reward)
+        return expected.reshape(self.num_states, self.num_actions)
 
     def to_arrays(self, sparse: bool = False) -> tuple[Any, Any]:
         """Transitions and rewards, each (S, A, S) or else sparse (S·A, S)."""
@@ -105,7 +105,7 @@ class MDP:
 def _entries(transitions: Any) -> tuple[tuple[int, int], Ints, Ints, Floats]:
     """The sizes (S, A), and the pair, next state and probability of each nonzero entry."""
     is_sparse = hasattr(transitions, "tocsr")
-    table = transitions if is_sparse else numbers(transitions, "transitions")
+    table: Any = transitions if is_sparse else numbers(transitions, "transitions")
     shape = table.shape
     fits = (
         len(shape) == 2 and 0 not in shape and shape[0] % shape[1] == 0
@@ -142,7 +142,7 @@ def _normalised(layout: Layout, chance: Floats) -> Floats:
             f"{chance[at]}. Probabilities cannot be negative, infinite or NaN."
         )
     terms = np.diff(layout.row_start)
-    total = np.bincount(layout.pair, chance, len(terms))
+    total = sums(layout.pair, chance, len(terms))
     wrong = np.flatnonzero(np.abs(total - 1) > rounding_allowance(terms))
     if len(wrong):
         raise ModelError(

@@ -12,7 +12,7 @@ from causalbrl.mdp.belief import Belief, fill_slot_chances, record_all, sample_e
 from causalbrl.mdp.laws import Laws, compile_laws
 from causalbrl.mdp.layout import Layout, numbers
 from causalbrl.mdp.model import MDP, rounding_allowance
-from causalbrl.mdp.optimism import Optimism, build_backup
+from causalbrl.mdp.optimism import Optimism, build_outlook
 from causalbrl.numerics import arguments
 from causalbrl.numerics.arrays import Floats, Ints
 from causalbrl.numerics.blocks import Blocks, Site
@@ -138,8 +138,8 @@ class MDPPrior:
 
     def mean_transitions(self, sparse: bool = False) -> Any:
         """The expected transition probabilities: an array (S, A, S), or sparse (S·A, S)."""
-        backup = build_backup(self.layout, self.laws, self._belief, Optimism(), np.empty(0), 0.0)
-        return self.layout.table(backup.chance[self.slot_of_transition], sparse)
+        outlook = build_outlook(self.layout, self.laws, self._belief, Optimism(), np.empty(0), 0.0)
+        return self.layout.table(outlook.backup.chance[self.slot_of_transition], sparse)
 
     def to_mdp(self, rewards: Any, values: Mapping[str, Any], start: Label = None) -> MDP:
         """The MDP in which each site has the given value, such as {"slip": 0.2}."""

@@ -5,10 +5,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from causalbrl.errors import CausalBRLError, ModelError
-from causalbrl.mdp.iteration import RESOLUTION, Backup, fill_q_values, largest, sweep
+from causalbrl.mdp.iteration import RESOLUTION, Backup, largest, list_rows, q_table, sweep
 from causalbrl.mdp.model import MDP
 from causalbrl.numerics import arguments
-from causalbrl.numerics.arrays import Array, Floats, frozen, indices
+from causalbrl.numerics.arrays import Array, Floats, frozen
 
 LARGEST_VALUE = 1e300
 
@@ -58,25 +58,17 @@ def solve(
     advice = "Use a discount below 1, or pass horizon=."
     backup = _backup(world, checked_discount(discount, largest(world.reward), advice))
     values, error = _iterate(backup, world.num_states, tolerance)
-    q_values = _q_values(backup, values)
+    q_values = q_table(backup, values, world.num_actions)
     policy = world.layout.actions.decode(q_values.argmax(axis=1))
     return Solution(frozen(values), frozen(policy), frozen(q_values), error)
 
 
 def _backup(world: MDP, discount: float) -> Backup:
     layout = world.layout
-    pairs = world.num_states * world.num_actions
+    rows = list_rows(layout, np.arange(len(layout.row_start) - 1), layout.row_start[:-1], law=0)
+    nothing = np.zeros(1)
     return Backup(
-        world.num_actions,
-        discount,
-        layout.row_start,
-        layout.next_state,
-        world.reward,
-        law_of=indices(np.arange(pairs)),
-        chance_start=layout.row_start,
-        chance=world.chance,
-        lift=np.zeros(pairs),
-        bonus=np.zeros(pairs),
+        discount, *rows, layout.next_state, world.reward, False, world.chance, nothing, nothing
     )
 
 
@@ -101,13 +93,7 @@ def _solve_backward(world: MDP, backup: Backup, horizon: int) -> Solution:
     values = np.zeros(world.num_states)
     best = np.empty((horizon, world.num_states), np.int64)
     for step in reversed(range(horizon)):
-        q_values = _q_values(backup, values)
+        q_values = q_table(backup, values, world.num_actions)
         values, best[step] = q_values.max(axis=1), q_values.argmax(axis=1)
     schedule = frozen(world.layout.actions.decode(best))
     return Solution(frozen(values), schedule[0], frozen(q_values), 0.0, schedule)
-
-
-def _q_values(backup: Backup, values: Floats) -> Floats:
-    q_values = np.empty(len(backup.law_of))
-    fill_q_values(backup, values, 0, q_values)
-    return q_values.reshape(len(values), -1)

@@ -16,6 +16,11 @@ def indices(values: Any) -> Indices:
     return np.ascontiguousarray(values, dtype=np.uint32)
 
 
+def sums(group: Array, values: Array, count: int = 0) -> Floats:
+    """The total of each of at least `count` groups. Unlike `bincount`, always as floats."""
+    return np.bincount(group, values, count).astype(np.float64, copy=False)
+
+
 def starts(owner: Array, count: int) -> Indices:
     """Offsets of each owner's run in an array sorted by `owner`, with the total at the end."""
     return indices(np.concatenate([[0], np.cumsum(np.bincount(owner, minlength=count))]))

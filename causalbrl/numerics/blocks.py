@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from causalbrl.numerics.arrays import Array, Floats, Ints, owners
+from causalbrl.numerics.arrays import Array, Floats, Ints, owners, sums
 
 KNOWN = -1  # in place of an entry: a draw with known probabilities, or no draw at all
 
@@ -59,7 +59,7 @@ class Blocks:
         return owners(self.start)
 
     def totals(self, entries: Floats) -> Floats:
-        return np.bincount(self.of_entry, entries, len(self.size)).astype(np.float64)
+        return sums(self.of_entry, entries, len(self.size))
 
     def normalised(self, entries: Floats) -> Floats:
         return entries / self.totals(entries)[self.of_entry]
@@ -77,7 +77,7 @@ class Paths(NamedTuple):
     entries: Ints  # (paths, draws), padded with KNOWN
 
     def take(self, rows: Array) -> "Paths":
-        return Paths(*(column[rows] for column in self))
+        return Paths._make(column[rows] for column in self)
 
     def chance(self, values: Floats) -> Floats:
         return self.factor * np.append(values, 1.0)[self.entries].prod(axis=1)

@@ -5,7 +5,7 @@ import math
 import numpy as np
 from scipy.special import betaincinv
 
-from causalbrl.numerics.arrays import Floats, Ints, group_rows
+from causalbrl.numerics.arrays import Floats, Ints, group_rows, sums
 
 # Standard deviations that the bets of `mean_floor` are tuned to, and the stake on each.
 _SPREADS = np.array([0.45, 0.3, 0.19, 0.11, 0.055, 0.02, 0.005, 0.0005])
@@ -28,20 +28,20 @@ def mean_floor(values: Floats, counts: Floats, group: Ints, groups: int, risk: f
     It never falls when a value rises, which lets limits be nested.
     """
     cell, first = group_rows([group, values], len(values))
-    values, group, counts = values[first], group[first], np.bincount(cell, counts, len(first))
-    size = np.bincount(group, counts, groups)
+    values, group, counts = values[first], group[first], sums(cell, counts, len(first))
+    size = sums(group, counts, groups)
     needed = -math.log(risk)
     bets = np.sqrt(2 * (needed + 1) / np.maximum(size, 1.0)) / _SPREADS[:, None]
 
     def is_ruled_out(mean: Floats) -> Floats:
         excess = values - mean[group]
         affordable = np.minimum(bets, 0.99 / np.maximum(mean, 1e-300))
-        wealth = [np.bincount(group, counts * np.log1p(bet[group] * excess), groups)
+        wealth = [sums(group, counts * np.log1p(bet[group] * excess), groups)
                   for bet in affordable]  # fmt: skip
         return np.logaddexp.reduce(np.log(_STAKES)[:, None] + wealth) >= needed
 
     low = np.zeros(groups)
-    high = np.bincount(group, counts * values, groups) / np.maximum(size, 1.0)
+    high = sums(group, counts * values, groups) / np.maximum(size, 1.0)
     for _ in range(26):
         middle = 0.5 * (low + high)
         out = is_ruled_out(middle)

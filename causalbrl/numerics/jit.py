@@ -1,11 +1,21 @@
 """The one way kernels are compiled."""
 
 from collections.abc import Callable
+from functools import partial
+from importlib import import_module
 from typing import Any, TypeVar, cast
 
 import numba
 
 Function = TypeVar("Function", bound=Callable[..., Any])
+_OPTIONS = {
+    "cache": True,
+    "nogil": True,
+    "error_model": "numpy",
+    "fastmath": {"contract"},  # fused multiply-add, and no other liberty
+    "forceinline": True,
+    "_nrt": False,
+}
 
 
 def kernel(function: Function) -> Function:
@@ -14,5 +24,30 @@ def kernel(function: Function) -> Function:
     Kernels allocate nothing: callers own every array. That lets Numba drop its reference
     counting, which otherwise costs more than the arithmetic when tables pass between kernels.
     """
-    compile_ = numba.njit(cache=True, nogil=True, error_model="numpy", _nrt=False, forceinline=True, fastmath={"contract"})
-    return cast(Function, compile_(function))
+    return cast(Function, numba.njit(function, **_OPTIONS))
+
+
+class Bound:
+    """A kernel with its first arguments fixed, for calls that are made one step at a time.
+
+    Numba takes microseconds to work out the types of tuples of arrays. `call` skips that, so its
+    own arguments must always have the types that they had the first time.
+    """
+
+    def __init__(self, function: Callable[..., Any], *fixed: Any) -> None:
+        self.function: Any = function
+        self.fixed = fixed
+        self.call: Callable[..., Any] = self._first_call
+
+    def _first_call(self, *rest: Any) -> Any:
+        compiled = self.function.compile(tuple(map(numba.typeof, (*self.fixed, *rest))))
+        self.call = partial(compiled, *self.fixed)
+        return self.call(*rest)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _rebound, (self.function.__module__, self.function.__name__, *self.fixed)
+
+
+def _rebound(module: str, name: str, *fixed: Any) -> Bound:
+    """By name, because Numba would pickle the kernel's code and lose its cache."""
+    return Bound(getattr(import_module(module), name), *fixed)

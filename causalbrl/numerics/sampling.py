@@ -32,12 +32,10 @@ def pick(stream: Stream, chance: Floats, first: int, last: int) -> int:
     """An index in first:last, drawn with the given chances. Rounding never picks a zero."""
     left = uniform(stream)
     picked = first
-    for index in range(first, last):
-        if chance[index] > 0.0:
-            picked = index
-            left -= chance[index]
-            if left < 0.0:
-                break
+    for index in range(first, last):  # no early exit: the processor cannot predict where
+        share = chance[np.uint64(index)]
+        picked = index if (left >= 0.0) & (share > 0.0) else picked
+        left -= share
     return picked
 
 

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from causalbrl.errors import DataError, suggestion
-from causalbrl.numerics.arrays import Floats, Ints, group_rows, widen
+from causalbrl.numerics.arrays import Floats, Ints, group_rows, sums, widen
 from causalbrl.records.levels import Label, Levels, in_order, plain
 
 MISSING = -1
@@ -76,7 +76,7 @@ def count_rows(
             _refuse_missing(column.name, repeats[column.codes == MISSING].sum(), repeats.sum())
     each = np.ones(len(frame)) if weights is None else _read_weights(frame[weights], repeats)
     group, first = group_rows([column.codes for column in columns], len(frame))
-    total = np.bincount(group, each * repeats)
+    total = sums(group, each * repeats)
     kept = first[total > 0]
     return Counts(
         {column.name: Column(column.name, column.labels, column.codes[kept]) for column in columns},
@@ -103,7 +103,9 @@ def _as_pandas(records: Any, names: list[str]) -> tuple[pd.DataFrame, Floats]:
     try:
         frame = nw.from_native(records).lazy()
     except (TypeError, AttributeError) as error:
-        raise DataError(f"The records must be a DataFrame, not {type(records).__name__}.") from error
+        raise DataError(
+            f"The records must be a DataFrame, not {type(records).__name__}."
+        ) from error
     _check_columns(names, frame.collect_schema().names())
     size = nw.generate_temporary_column_name(8, names)
     counted = frame.group_by(names).agg(nw.len().alias(size)).collect().to_dict(as_series=False)
@@ -126,7 +128,9 @@ def _read_column(series: pd.Series, name: str) -> Column:
         raise DataError(f"Column {name!r} holds values that cannot be labels: {error}.") from error
     values = np.asarray(distinct) if distinct.dtype.kind == "f" else distinct
     labels = [plain(label) for label in (widen(values) if distinct.dtype.kind == "f" else values)]
-    kept = in_order({label for label in labels if not (isinstance(label, str) and not label.strip())})
+    kept = in_order(
+        {label for label in labels if not (isinstance(label, str) and not label.strip())}
+    )
     position = {label: code for code, label in enumerate(kept)}
     table = np.array([*(position.get(label, MISSING) for label in labels), MISSING])
     return Column(name, kept, table[codes])

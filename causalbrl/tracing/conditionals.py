@@ -36,7 +36,8 @@ def take_apart(distribution: Any) -> tuple[Family, list[torch.Tensor]]:
         return Family(dist.Delta, ("v",)), [distribution.v]
     if isinstance(distribution, torch.distributions.Categorical):
         return Family(dist.Categorical, ("probs",)), [distribution.probs]
-    kind, declared = type(distribution), getattr(distribution, "arg_constraints", {})
+    kind: Any = type(distribution)
+    declared = getattr(distribution, "arg_constraints", {})
     if not _is_standard(kind, tuple(declared)):
         return Family(kind, whole=distribution), list(_own_tensors(distribution))
     names = [
@@ -181,8 +182,8 @@ def _listed(distribution: Any) -> tuple[Floats, Floats] | None:
         return None
     support = torch.arange(int(torch.as_tensor(most).max()) + 1, dtype=torch.float64)
     grid = support.reshape(-1, *[1] * len(distribution.batch_shape))
-    chance = torch.where(grid <= most, distribution.log_prob(grid).exp(), 0.0).movedim(0, -1)
-    return support.numpy(), (chance / chance.sum(-1, keepdim=True)).numpy()
+    mass = torch.where(grid <= most, distribution.log_prob(grid).exp(), 0.0).movedim(0, -1)
+    return support.numpy(), (mass / mass.sum(-1, keepdim=True)).numpy()
 
 
 def _inverted(chance: Floats, cases: Ints, uniforms: Floats) -> Ints:
@@ -208,7 +209,8 @@ class Conditional:
         shape = max((part.shape[1:] for part in parts), default=())
         whole = np.full((self.size, *shape), blank)
         for piece, part in zip(self.pieces, parts, strict=True):
-            whole[(piece.rows, *map(slice, part.shape[1:]))] = part
+            place: Any = piece.rows, *map(slice, part.shape[1:])
+            whole[place] = part
         return whole
 
     def table(self) -> tuple[Floats, Floats] | None:

@@ -21,16 +21,97 @@ from causalbrl.tracing.session import module_of, refusal
 MOST_ENTRIES = 2**23 - 1  # markers must survive float32
 
 _MOVES = frozenset(
-    "__getitem__ __setitem__ index_select gather take take_along_dim select narrow unbind split "
-    "chunk stack cat concat concatenate hstack vstack column_stack reshape reshape_as view view_as "
-    "flatten unflatten ravel squeeze unsqueeze expand expand_as broadcast_to broadcast_tensors "
-    "repeat repeat_interleave tile permute transpose swapaxes movedim t T mT flip roll pad where "
-    "masked_fill scatter scatter_ index_put index_put_ index_copy clone contiguous detach data "
-    "tensor as_tensor float double cpu to type_as atleast_1d atleast_2d __iter__".split()
+    [
+        "__getitem__",
+        "__setitem__",
+        "index_select",
+        "gather",
+        "take",
+        "take_along_dim",
+        "select",
+        "narrow",
+        "unbind",
+        "split",
+        "chunk",
+        "stack",
+        "cat",
+        "concat",
+        "concatenate",
+        "hstack",
+        "vstack",
+        "column_stack",
+        "reshape",
+        "reshape_as",
+        "view",
+        "view_as",
+        "flatten",
+        "unflatten",
+        "ravel",
+        "squeeze",
+        "unsqueeze",
+        "expand",
+        "expand_as",
+        "broadcast_to",
+        "broadcast_tensors",
+        "repeat",
+        "repeat_interleave",
+        "tile",
+        "permute",
+        "transpose",
+        "swapaxes",
+        "movedim",
+        "t",
+        "T",
+        "mT",
+        "flip",
+        "roll",
+        "pad",
+        "where",
+        "masked_fill",
+        "scatter",
+        "scatter_",
+        "index_put",
+        "index_put_",
+        "index_copy",
+        "clone",
+        "contiguous",
+        "detach",
+        "data",
+        "tensor",
+        "as_tensor",
+        "float",
+        "double",
+        "cpu",
+        "to",
+        "type_as",
+        "atleast_1d",
+        "atleast_2d",
+        "__iter__",
+    ]
 )
 _IGNORES_VALUES = frozenset(
-    "shape size dim ndim ndimension numel __len__ dtype device is_floating_point requires_grad "
-    "is_sparse layout _base zeros_like ones_like full_like new_zeros new_ones new_full".split()
+    [
+        "shape",
+        "size",
+        "dim",
+        "ndim",
+        "ndimension",
+        "numel",
+        "__len__",
+        "dtype",
+        "device",
+        "is_floating_point",
+        "requires_grad",
+        "is_sparse",
+        "layout",
+        "_base",
+        "zeros_like",
+        "ones_like",
+        "full_like",
+        "new_zeros",
+        "new_ones",
+        "new_full",
+    ]
 )
 _SUMS = frozenset({"add", "add_", "__radd__"})
 _PRODUCTS = frozenset({"mul", "mul_", "__rmul__"})
@@ -100,7 +181,9 @@ def _inside_distribution(caller: str, name: str, func: Any, args: Any, kwargs: A
 
     def stand_in(tensor: torch.Tensor) -> torch.Tensor:
         uniform = 1 / tensor.shape[-1] if tensor.dim() else 0.5
-        return torch.full(tensor.shape, uniform, dtype=tensor.dtype) if is_marked(tensor) else tensor
+        return (
+            torch.full(tensor.shape, uniform, dtype=tensor.dtype) if is_marked(tensor) else tensor
+        )
 
     is_check = caller.endswith(".constraints") or caller == "torch.distributions.categorical"
     if not is_check or name == "sub":

@@ -48,7 +48,9 @@ def _first_user_line(frames: Iterable[tuple[FrameType, int]]) -> str:
         module = module_of(frame)
         if module.partition(".")[0] not in _LIBRARIES or module.startswith("causalbrl.models"):
             path = frame.f_code.co_filename
-            return f'\n  File "{path}", line {number}\n    {linecache.getline(path, number).strip()}'
+            return (
+                f'\n  File "{path}", line {number}\n    {linecache.getline(path, number).strip()}'
+            )
     return ""
 
 

@@ -54,7 +54,9 @@ class _Space:
                 code if isinstance(labels, range) else labels[int(code)]
                 for code, labels in ((state, self.states), (action, self.actions))
             ]
-            return replay(declaration.step, given[0], given[1], made, marked=marked, labelled=labelled)
+            return replay(
+                declaration.step, given[0], given[1], made, marked=marked, labelled=labelled
+            )
 
         return run
 
@@ -104,7 +106,9 @@ class _Tracer:
                         f"what the step at hand needs.{branch.tag.line}"
                     )
             done = next_state >= 0
-            finished.append((_Frontier(*(column[done] for column in frontier)), next_state[done]))
+            finished.append(
+                (_Frontier._make(column[done] for column in frontier), next_state[done])
+            )
             if not grown:
                 return _joined(finished)
             frontier = _Frontier(*map(np.concatenate, zip(*grown, strict=True)))

@@ -1,0 +1,65 @@
+"""Chain under the Full prior, against a Python loop that replans with mdpsolver."""
+
+import random
+from collections.abc import Iterator
+from functools import partial
+
+import mdpsolver
+from causalbrl.models import chain
+
+import causalbrl as cb
+from benchmarks.timing import Comparison, seconds
+
+STEPS = 1000
+STATES, ACTIONS = range(chain.STATES), range(chain.ACTIONS)
+REWARDS = [[chain.reward(state, 0, arrival) for arrival in STATES] for state in STATES]
+
+
+class Peer:
+    """EXPLOIT as one would write it on mdpsolver, in its fastest set-up that we found.
+
+    That is plain lists, one thread, standard value iteration and a warm start.
+    """
+
+    def __init__(self) -> None:
+        self.counts = [[[1 / len(STATES) for _ in STATES] for _ in ACTIONS] for _ in STATES]
+        self.chances = [[list(row) for row in rows] for rows in self.counts]
+        self.rewards = [[sum(REWARDS[state]) / len(STATES) for _ in ACTIONS] for state in STATES]
+        self.values = [0.0 for _ in STATES]
+
+    def act(self, state: int) -> int:
+        model = mdpsolver.model()
+        model.mdp(discount=0.95, rewards=self.rewards, tranMatWithZeros=self.chances)
+        model.solve(algorithm="vi", tolerance=0.01, parallel=False, initValueVector=self.values)
+        self.values = model.getValueVector()
+        return model.getAction(state)
+
+    def observe(self, state: int, action: int, arrival: int) -> None:
+        counts = self.counts[state][action]
+        counts[arrival] += 1
+        total = sum(counts)
+        self.chances[state][action] = chances = [count / total for count in counts]
+        self.rewards[state][action] = sum(map(float.__mul__, chances, REWARDS[state]))
+
+
+def by_hand(new_agent, trials: int) -> None:
+    draw = random.Random(0).random
+    for _ in range(trials):
+        agent, state = new_agent(), 0
+        for _ in range(STEPS):
+            action = agent.act(state)
+            advances = (action == chain.ADVANCE) != (draw() < 0.2)
+            arrival = min(state + 1, STATES[-1]) if advances else 0
+            agent.observe(state, action, arrival)
+            state = arrival
+
+
+def compare() -> Iterator[Comparison]:
+    prior, world = chain.prior("full"), chain.world()
+    peer = "`mdpsolver` loop", seconds(partial(by_hand, Peer, 20), 20 * STEPS)
+    for name, settings in ("Exploit", {}), ("BEB", {"beta": 1}), ("BOLT", {"eta": 7}):
+        new_agent = partial(getattr(cb, name), prior, chain.reward, seed=0, **settings)
+        batch = partial(cb.run, new_agent(), world, STEPS, trials=2000, seed=0, workers=1)
+        yield Comparison(f"Chain step, {name}, `run`", seconds(batch, 2000 * STEPS), *peer, 60)
+        stepped = seconds(partial(by_hand, new_agent, 50), 50 * STEPS)
+        yield Comparison(f"Chain step, {name}, `act` and `observe`", stepped, *peer, 2)
