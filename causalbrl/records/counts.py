@@ -153,7 +153,7 @@ def _read_weights(series: pd.Series, repeats: Floats) -> Floats:
 def _refuse_missing(name: str, missing: float, rows: float) -> None:
     if missing:
         raise DataError(
-            f"Column {name!r} has {missing:,.0f} missing value{'s' * (missing != 1)} in "
+            f"Column {name!r} has {missing:,.0f} missing value{'' if missing == 1 else 's'} in "
             f"{rows:,.0f} rows. Dropping rows can bias the answer, so none is dropped for you: "
             "fill them in, give them a label of their own or, for an outcome, pass "
             "missing='unknown'."
