@@ -1,8 +1,9 @@
-"""UCᶜ-DTR's compiled greedy step against its own cvxpy statement."""
+"""UCᶜ-DTR against its own cvxpy statement, and the handling of records against plain libraries."""
 
 from collections.abc import Iterator
 from functools import partial
 
+import pyro
 from causalbrl.models import random_dtr
 
 import causalbrl as cb
@@ -16,6 +17,11 @@ def by_hand(learner: cb.UCDTR, patients: list[dict[str, int]]) -> None:
         history = {"S1": patient["S1"]}
         history |= {"X1": learner.act(history), "S2": patient["S2"]}
         learner.observe(history | {"X2": learner.act(history), "Y": patient["Y"]})
+
+
+def under_a_plate(scm: cb.SCM, size: int) -> None:
+    with pyro.plate("units", size):
+        scm.program()
 
 
 def compare() -> Iterator[Comparison]:
@@ -32,3 +38,11 @@ def compare() -> Iterator[Comparison]:
     yield Comparison("UCᶜ-DTR episode, `run`", through_run("auto", 10_000, 300), *peer, 1000)
     job = partial(by_hand, cb.UCDTR(dtr, limits, seed=0), records.to_dict("records"))
     yield Comparison("UCᶜ-DTR episode, `act` and `observe`", seconds(job, len(records)), *peer)
+
+    for size in 1000, 3_000_000:
+        records = scm.sample(size, seed=0)
+        ours = seconds(lambda: cb.dtr_bounds(dtr, records).safest())  # noqa: B023
+        counting = seconds(records.value_counts)
+        yield Comparison(f"Safest regime, {size:,} rows", ours, "pandas `value_counts`", counting)
+    ours, plated = seconds(partial(scm.sample, 10**6)), seconds(partial(under_a_plate, scm, 10**6))
+    yield Comparison("Sample 1,000,000 rows", ours, "the program in a `pyro.plate`", plated)
