@@ -20,6 +20,7 @@ _HOMES = {
     "CausalBRLError": "errors",
     "CausalBRLWarning": "errors",
     "CausalDiagram": "causal.diagram",
+    "ContradictionError": "errors",
     "DTRBounds": "dtr.bounds",
     "DataError": "errors",
     "Exploit": "mdp.exploit",
@@ -31,17 +32,24 @@ _HOMES = {
     "Result": "experiments.results",
     "Solution": "mdp.solving",
     "Value": "causal.value",
+    "Witness": "causal.bounding.witness",
+    "bounds": "causal.bounding.asking",
     "dtr_bounds": "dtr.bounds",
+    "relax": "causal.bounding.asking",
     "run": "experiments.running",
     "solve": "mdp.solving",
 }
-_MODULES = ("datasets", "errors", "models", "plots")
+_MODULES = ("datasets", "errors", "models", "plots", "queries")
 __all__ = sorted(_HOMES)
 
 if TYPE_CHECKING:
     from causalbrl import datasets as datasets
     from causalbrl import plots as plots
+    from causalbrl import queries as queries
     from causalbrl.causal.answer import Answer as Answer
+    from causalbrl.causal.bounding.asking import bounds as bounds
+    from causalbrl.causal.bounding.asking import relax as relax
+    from causalbrl.causal.bounding.witness import Witness as Witness
     from causalbrl.causal.diagram import CausalDiagram as CausalDiagram
     from causalbrl.causal.scm import SCM as SCM
     from causalbrl.causal.value import Value as Value
@@ -52,6 +60,7 @@ if TYPE_CHECKING:
     from causalbrl.dtr.ucdtr import UCDTR as UCDTR
     from causalbrl.errors import CausalBRLError as CausalBRLError
     from causalbrl.errors import CausalBRLWarning as CausalBRLWarning
+    from causalbrl.errors import ContradictionError as ContradictionError
     from causalbrl.errors import DataError as DataError
     from causalbrl.errors import LimitError as LimitError
     from causalbrl.errors import ModelError as ModelError

@@ -17,6 +17,10 @@ class DataError(CausalBRLError):
     """Records or observations do not fit what was declared."""
 
 
+class ContradictionError(DataError):
+    """Records contradict a diagram or an assumption by more than sampling error."""
+
+
 class LimitError(CausalBRLError):
     """A problem is larger than a stated limit."""
 

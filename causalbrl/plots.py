@@ -32,7 +32,7 @@ def forest(
     ax = _axes(ax, answers)
     legend = {}
     for row, answer in enumerate(answers.values()):
-        if answer.evidence is not None:
+        if not isinstance(answer.evidence, str):
             ends = answer.confidence_interval(level)
             whisker = ax.plot(ends, [row, row], "|-", color=COLOURS[2], linewidth=1)
             legend[f"{level * 100:g}% confidence interval"] = whisker[0]

@@ -1,13 +1,13 @@
 """The bounds on one quantity, with their sampling uncertainty."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import Protocol
+from typing import Any, Protocol
 
 import numpy as np
 
-from causalbrl.errors import DataError
+from causalbrl.errors import CausalBRLError, DataError
 from causalbrl.numerics import arguments, seeds
-from causalbrl.numerics.arrays import Floats
 
 NO_SAMPLE_SIZE = (
     "The weights are not whole counts, so they carry no sample size and the bounds cannot be "
@@ -16,13 +16,11 @@ NO_SAMPLE_SIZE = (
 
 
 class Evidence(Protocol):
-    """The records behind an answer, as distinct cells."""
+    """The records behind an answer."""
 
     @property
-    def counts(self) -> Floats: ...
-    @property
     def interval_method(self) -> str: ...
-    def bounds(self, counts: Floats) -> tuple[float, float]: ...
+    def resample(self, generator: np.random.Generator) -> tuple[float, float]: ...
     def widened(self, risk: float) -> tuple[float, float]: ...
 
 
@@ -39,7 +37,18 @@ class Answer:
     sharp: bool
     method: str
     thinnest_cell: tuple[str, float] | None  # where the fewest records bear on it, and how many
-    evidence: Evidence | None = field(repr=False)  # None when the weights are not counts
+    evidence: Evidence | str = field(repr=False)  # or why there can be no interval
+    formula: str | None = None  # in the records' probabilities, if the query is identified
+    misfit: float = 0.0  # the most that a frequency had to move to fit the diagram
+    find_witnesses: Callable[[], tuple[Any, Any]] | None = field(default=None, repr=False)
+
+    def witnesses(self) -> tuple[Any, Any]:
+        """Two `cb.Witness` models that fit the records, and attain `lower` and `upper`."""
+        if self.find_witnesses is None:
+            raise CausalBRLError(
+                "This answer comes with no models. Those of cb.bounds do, if sharp."
+            )
+        return self.find_witnesses()
 
     def confidence_interval(
         self,
@@ -56,27 +65,26 @@ class Answer:
         """
         risk = 1 - arguments.real("level", level, 0, 1, strict=True)
         arguments.option("method", method, ("exact", "bootstrap"))
-        if self.evidence is None:
-            raise DataError(NO_SAMPLE_SIZE)
+        if isinstance(self.evidence, str):
+            raise DataError(self.evidence)
         if method == "exact":
             low, high = self.evidence.widened(risk)
         else:
-            generator, counts = seeds.generator(seed), self.evidence.counts
-            size, shares = int(counts.sum()), counts / counts.sum()
-            lows, highs = np.transpose(
-                [
-                    self.evidence.bounds(generator.multinomial(size, shares).astype(np.float64))
-                    for _ in range(arguments.whole("resamples", resamples))
-                ]
-            )
-            low, high = np.quantile(lows, risk / 2), np.quantile(highs, 1 - risk / 2)
+            generator, count = seeds.generator(seed), arguments.whole("resamples", resamples)
+            lows, highs = np.transpose([self.evidence.resample(generator) for _ in range(count)])
+            low = np.quantile(lows, risk / 2, method="lower")
+            high = np.quantile(highs, 1 - risk / 2, method="higher")
         return float(min(low, self.lower)), float(max(high, self.upper))
 
     def __repr__(self) -> str:
         quality = "sharp" if self.sharp else "valid, but not proved sharp"
         lines = [f"{self.question}: {_pair(self.lower, self.upper)} ({quality}; {self.method})"]
-        if self.evidence is None:
-            lines.append("no confidence interval: the weights are not counts")
+        if self.formula is not None:
+            lines.append(f"= {self.formula}")
+        if self.misfit:
+            lines.append(f"misfit: a frequency is up to {self.misfit:.2g} from the closest model's")
+        if isinstance(self.evidence, str):
+            lines.append(f"no confidence interval. {self.evidence}")
         else:
             interval, method = _pair(*self.confidence_interval()), self.evidence.interval_method
             lines.append(f"95% confidence interval: {interval} ({method})")

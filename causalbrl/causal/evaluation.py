@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Collection, Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -12,6 +12,7 @@ from causalbrl.causal.outcome import Outcome, is_number
 from causalbrl.causal.population import Population, simulate
 from causalbrl.causal.query import COMPARISONS, Event, Expression, Operation, Term, Variable, Word
 from causalbrl.causal.rules import Rules, prescribe
+from causalbrl.causal.twin import unroll
 from causalbrl.causal.value import Value, combine
 from causalbrl.errors import DataError, ModelError
 from causalbrl.numerics.arrays import Bools, Floats, group_rows
@@ -103,7 +104,21 @@ class Evaluator:
         return follows
 
     def _term(self, term: Term) -> Value:
-        forced = self._single_world(term)
+        term = term.recognising(self._is_variable)
+        world, *others = {variable.world for variable in term.variables()}
+        if others or any(isinstance(value, Variable) for _, value in world):
+            twin, term, forced = unroll(self.model, term, _value)
+            return replace(self, model=twin)._in_one_world(term, forced)
+        nodes = [(self.model.node(name), word) for name, word in world if isinstance(word, Word)]
+        return self._in_one_world(
+            term, {node.name: np.array([_value(node, w)]) for node, w in nodes}
+        )
+
+    def _is_variable(self, name: str, word: Word) -> bool:
+        labels = self.model.node(name).names or ()
+        return word.text in self.model.nodes and word.text not in labels
+
+    def _in_one_world(self, term: Term, forced: Forced) -> Value:
         names = [variable.name for variable in term.variables()]
         if term.mean is not None:
             node = self.model.node(term.mean.name)
@@ -126,16 +141,6 @@ class Evaluator:
             population = self.population(names, forced)
             scores = self._holds(population, term.events).astype(np.float64)
         return population.average(scores, self._holds(population, term.given), spread=1.0)
-
-    def _single_world(self, term: Term) -> Forced:
-        world, *others = {variable.world for variable in term.variables()}
-        if others or any(isinstance(value, Variable) for _, value in world):
-            raise ModelError(
-                "The query compares different worlds for one unit. A stochastic program fixes the "
-                "effect of each intervention, but not how they are coupled."
-            )
-        nodes = [(self.model.node(name), word) for name, word in world if isinstance(word, Word)]
-        return {node.name: np.array([_value(node, word)]) for node, word in nodes}
 
     def _tail(
         self, event: Event, targets: list[str], forced: Forced
@@ -188,7 +193,9 @@ class Evaluator:
             node, compare = self.model.node(event.variable.name), COMPARISONS[event.comparison]
             left = population.column(node.name)
             if isinstance(event.value, Variable):
-                raise ModelError("Compare a variable with a value, not with another variable.")
+                other = self.model.node(event.value.name)
+                holds &= compare(*_comparable(node, left, other, population.column(other.name)))
+                continue
             is_ordering = event.comparison not in ("=", "!=")
             is_numeric = node.names is None or all(map(is_number, node.names.labels))
             if is_ordering and is_numeric and event.value.number is not None:
@@ -196,6 +203,17 @@ class Evaluator:
             else:
                 holds &= compare(left, _value(node, event.value))
         return holds
+
+
+def _comparable(node: Node, left: Floats, other: Node, right: Floats) -> tuple[Floats, Floats]:
+    labels = [() if side.names is None else tuple(side.names.labels) for side in (node, other)]
+    if all(map(is_number, labels[0] + labels[1])):
+        return node.labels_of(left), other.labels_of(right)
+    if labels[0] != labels[1]:
+        raise ModelError(
+            f"{node.name} and {other.name} have different values, so cannot be compared."
+        )
+    return left, right
 
 
 def _value(node: Node, word: Word) -> float:

@@ -16,7 +16,7 @@ import numpy as np
 
 from causalbrl.causal.histories import Histories
 from causalbrl.numerics.arrays import Bools, Floats, Ints, sums
-from causalbrl.numerics.intervals import martingale_margin, mean_floor, proportion_floor
+from causalbrl.numerics.intervals import martingale_margin, mean_floor, proportion_floor, resampled
 
 Plan = Sequence[Ints]  # for each stage, the treatment at each node that the regime reaches
 FINAL = -1
@@ -165,6 +165,9 @@ class RegimeEvidence:
 
     def bounds(self, counts: Floats) -> tuple[float, float]:
         return self._in_units(self.lower.estimate(counts), self.negated_upper.estimate(counts))
+
+    def resample(self, generator: np.random.Generator) -> tuple[float, float]:
+        return self.bounds(resampled(self.counts, generator))
 
     def widened(self, risk: float) -> tuple[float, float]:
         each = risk / 2 / self.candidates

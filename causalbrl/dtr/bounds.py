@@ -134,7 +134,7 @@ class DTRBounds:
             sharp=True,
             method="closed form",
             thinnest_cell=thinnest_cell(plans, self.coding, self.histories.tiers),
-            evidence=evidence if self.counts.whole else None,
+            evidence=evidence if self.counts.whole else NO_SAMPLE_SIZE,
         )
 
     def _count_regimes(self) -> float:

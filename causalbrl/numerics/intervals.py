@@ -60,3 +60,8 @@ def martingale_margin(spread: float, least_spread: float, risk: float) -> float:
     cost = (steps + 1) * math.log(2.0) - math.log(risk)
     bet = np.sqrt(2 * cost / (least_spread * 2.0 * 3.0**steps))
     return float(np.min(cost / bet + bet * spread / 2))
+
+
+def resampled(counts: Floats, generator: np.random.Generator) -> Floats:
+    """The counts of a bootstrap sample."""
+    return generator.multinomial(round(counts.sum()), counts / counts.sum()).astype(np.float64)

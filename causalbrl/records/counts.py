@@ -1,8 +1,8 @@
 """Any frame, reduced to its distinct rows and how often each occurs."""
 
 import os
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -10,10 +10,11 @@ import pandas as pd
 
 from causalbrl.errors import DataError, suggestion
 from causalbrl.numerics.arrays import Floats, Ints, group_rows, sums, widen
+from causalbrl.numerics.intervals import resampled
 from causalbrl.records.levels import Label, Levels, in_order, plain
 
 MISSING = -1
-MOST_FRACTIONAL_LEVELS = 50
+MOST_FRACTIONAL_LEVELS = 20
 
 
 @dataclass(frozen=True)
@@ -28,10 +29,7 @@ class Column:
         """The labels as levels, for a column whose levels were not declared."""
         fractional = sum(isinstance(label, float) for label in self.labels)
         if fractional > MOST_FRACTIONAL_LEVELS:
-            raise DataError(
-                f"Column {self.name!r} has {len(self.labels):,} distinct numbers, so it looks "
-                "continuous. Bin it first, with pandas.cut or pandas.qcut, or list its levels."
-            )
+            raise self.continuous()
         spellings: dict[str, Label] = {}
         for label in self.labels:
             other = spellings.setdefault(str(label).strip().casefold(), label)
@@ -41,6 +39,13 @@ class Column:
                     "if they are one value, or list both in levels= if they are two."
                 )
         return Levels(self.name, self.labels)
+
+    def continuous(self) -> DataError:
+        return DataError(
+            f"Column {self.name!r} has {len(self.labels):,} distinct numbers, so it looks "
+            "continuous. Bin it first, with pandas.cut or pandas.qcut, or list its levels. An "
+            "outcome can instead be given a range."
+        )
 
     def recoded(self, levels: Levels) -> Ints:
         """Each row's code in `levels`; missing values stay MISSING."""
@@ -57,6 +62,15 @@ class Counts:
     columns: Mapping[str, Column]
     weights: Floats
     whole: bool  # whether the weights are counts of records, and so carry a sample size
+
+    def only(self, names: Collection[str]) -> "Counts":
+        """The same rows, with fewer columns."""
+        return replace(
+            self, columns={n: column for n, column in self.columns.items() if n in names}
+        )
+
+    def resampled(self, generator: np.random.Generator) -> "Counts":
+        return replace(self, weights=resampled(self.weights, generator))
 
 
 def count_rows(
@@ -85,28 +99,42 @@ def count_rows(
     )
 
 
-def _as_pandas(records: Any, names: list[str]) -> tuple[pd.DataFrame, Floats]:
-    """The needed columns, and how many of the user's rows each row stands for."""
+def column_names(records: Any) -> list[Any]:
+    frame = _as_frame(records)
+    return list(frame.columns if isinstance(frame, pd.DataFrame) else frame.collect_schema())
+
+
+def _as_frame(records: Any) -> Any:
+    """A pandas frame, or a lazy narwhals one."""
     if isinstance(records, Mapping | list):
         try:
             records = pd.DataFrame(records)
         except (ValueError, TypeError) as error:
             raise DataError(f"The records do not form a table: {error}.") from error
     if isinstance(records, pd.DataFrame):
-        _check_columns(names, list(records.columns))
-        return records[names], np.ones(len(records))
+        return records
     if isinstance(records, str | os.PathLike):
         raise DataError("The records must be a table, not a path: read it with pandas.read_csv.")
 
     import narwhals as nw
 
     try:
-        frame = nw.from_native(records).lazy()
+        return nw.from_native(records).lazy()
     except (TypeError, AttributeError) as error:
         raise DataError(
             f"The records must be a DataFrame, not {type(records).__name__}."
         ) from error
-    _check_columns(names, frame.collect_schema().names())
+
+
+def _as_pandas(records: Any, names: list[str]) -> tuple[pd.DataFrame, Floats]:
+    """The needed columns, and how many of the user's rows each row stands for."""
+    frame = _as_frame(records)
+    _check_columns(names, column_names(frame))
+    if isinstance(frame, pd.DataFrame):
+        return frame[names], np.ones(len(frame))
+
+    import narwhals as nw
+
     size = nw.generate_temporary_column_name(8, names)
     counted = frame.group_by(names).agg(nw.len().alias(size)).collect().to_dict(as_series=False)
     repeats = np.array(counted.pop(size), np.float64)

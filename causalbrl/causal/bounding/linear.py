@@ -1,0 +1,231 @@
+"""The linear program over response types, in HiGHS. Types are listed if few, and else generated."""
+
+import math
+import time
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import highspy
+import numpy as np
+from scipy import sparse
+
+from causalbrl.causal.bounding.algebra import CERTAIN, Constraint, Linear, Pattern, linear_part
+from causalbrl.causal.bounding.pieces import Piece
+from causalbrl.errors import CausalBRLError
+from causalbrl.numerics.arrays import Floats, Ints, group_rows
+
+TOLERANCE = 1e-9
+FEW_TYPES = 1024
+_OPTIONS = {
+    "output_flag": False,
+    "presolve": "off",
+    "simplex_strategy": 4,  # primal, which keeps its basis when columns or costs change
+    "primal_feasibility_tolerance": TOLERANCE,
+    "dual_feasibility_tolerance": TOLERANCE,
+    "small_matrix_value": 1e-12,
+}
+
+
+class OutOfTime(Exception):
+    pass
+
+
+@dataclass(frozen=True)
+class Point:
+    """A distribution of types in each piece."""
+
+    program: "LinearProgram"
+    shares: Floats  # by column
+    chances: Floats  # by pattern
+
+    def chance(self, pattern: Pattern) -> float:
+        return float(self.chances[self.program.numbers[pattern]]) if pattern else 1.0
+
+
+@dataclass(frozen=True)
+class Optimum:
+    limit: float  # proved: nothing is higher
+    point: Point | None  # the best that was found
+
+
+class LinearProgram:
+    """Rows: the constraints, each piece's total of 1, and a budget for bending constraints.
+
+    Columns: the slack above and below each constraint, then types.
+    """
+
+    def __init__(
+        self,
+        constraints: Sequence[Constraint],
+        numbers: Mapping[Pattern, int],
+        pieces: Sequence[Piece],
+        list_all: bool,
+    ) -> None:
+        self.numbers, self.pieces, count = numbers, pieces, len(constraints)
+        forms = [linear_part(constraint.expression) for constraint in constraints]
+        self.matrix, offsets = self.vectors(forms)
+        self.weights = np.tile([constraint.weight or 0.0 for constraint in constraints], 2)
+        self.batches: list[tuple[int, Ints]] = []  # the columns: a piece, and some of its types
+        self.fits = sparse.csr_array((0, len(numbers)))  # (columns, patterns)
+        self._seen: set[bytes] = set()
+
+        self.highs = highspy.Highs()
+        for name, value in _OPTIONS.items():
+            self.highs.setOptionValue(name, value)
+        is_equality = np.array([constraint.is_equality for constraint in constraints], bool)
+        self.lower = np.concatenate([-offsets, np.ones(len(pieces)), [-np.inf]])
+        self.upper = np.concatenate(
+            [np.where(is_equality, -offsets, np.inf), np.ones(len(pieces)), [np.inf]]
+        )
+        nothing = np.zeros(0, np.int32)
+        self.highs.addRows(
+            len(self.lower),
+            self.lower,
+            self.upper,
+            0,
+            np.zeros(len(self.lower), np.int32),
+            nothing,
+            nothing,
+        )
+        rows = np.column_stack(
+            [np.tile(np.arange(count), 2), np.full(2 * count, len(self.lower) - 1)]
+        )
+        entries = np.column_stack([np.repeat([1.0, -1.0], count), self.weights])
+        self._add_columns(
+            np.zeros(2 * count), np.arange(0, 4 * count, 2), rows.ravel(), entries.ravel()
+        )
+
+        listed = [list_all or piece.num_types <= FEW_TYPES for piece in pieces]
+        self.searched = [number for number, is_listed in enumerate(listed) if not is_listed]
+        first = [
+            (
+                number,
+                piece.all_types if listed[number] else np.zeros((1, len(piece.cells)), np.int64),
+            )
+            for number, piece in enumerate(pieces)
+        ]
+        self._add_types(first, np.zeros(len(numbers)))
+
+    def vectors(self, forms: Sequence[Linear]) -> tuple[Any, Floats]:
+        """Their coefficients, as a sparse array (forms, patterns), and their constants."""
+        columns, factors, ends = [], [], [0]
+        for form in forms:
+            columns += [self.numbers[pattern] for pattern in form.terms if pattern]
+            factors += [factor for pattern, factor in form.terms.items() if pattern]
+            ends.append(len(columns))
+        arrays = np.array(factors, float), np.array(columns, np.int64), np.array(ends)
+        offsets = np.array([form.terms.get(CERTAIN, 0.0) for form in forms], float)
+        return sparse.csr_array(arrays, (len(forms), len(self.numbers))), offsets
+
+    def point(self, shares: Floats) -> Point:
+        shares = np.maximum(shares, 0.0)
+        return Point(self, shares, shares @ self.fits)
+
+    def fit(self, deadline: float) -> tuple[float, Point] | None:
+        """Bend the constraints as little as can be. None if those that cannot bend conflict."""
+        is_hard, nothing = self.weights == 0, np.zeros(len(self.numbers))
+        if is_hard.any():
+            if (
+                self._solve(nothing, -1.0 * is_hard, deadline, enough=-TOLERANCE).limit
+                < -100 * TOLERANCE
+            ):
+                return None
+            hard = np.flatnonzero(is_hard)
+            left = np.maximum(self.highs.getSolution().col_value, 0.0)[hard]  # rounding error
+            self.highs.changeColsBounds(len(hard), hard, np.zeros(len(hard)), left)
+        self._solve(nothing, -self.weights, deadline, enough=-TOLERANCE)
+        if time.monotonic() > deadline:
+            raise OutOfTime
+        cost = max(self.highs.getInfo().objective_function_value, 0.0)
+        return cost, self._current()
+
+    def allow(self, budget: float) -> None:
+        self.highs.changeRowBounds(len(self.lower) - 1, -np.inf, budget)
+
+    def maximize(self, form: Linear, deadline: float) -> Optimum:
+        worth = np.zeros(len(self.numbers))
+        for pattern, factor in form.terms.items():
+            if pattern:
+                worth[self.numbers[pattern]] = factor
+        offset, unit = form.terms.get(CERTAIN, 0.0), np.abs(worth).max(initial=0.0) or 1.0
+        found = self._solve(worth / unit, np.zeros_like(self.weights), deadline)
+        return Optimum(offset + unit * found.limit, found.point)
+
+    def _solve(
+        self, worth: Floats, slack_worth: Floats, deadline: float, enough: float = math.inf
+    ) -> Optimum:
+        """Add the types that the duals favour, until there are none.
+
+        Each piece has mass 1, so its best type's reduced worth limits what is left to gain.
+        """
+        costs = -np.concatenate([slack_worth, self.fits @ worth])
+        self.highs.changeColsCost(len(costs), np.arange(len(costs)), costs)
+        limit, count = math.inf, self.matrix.shape[0]
+        while True:
+            value = self._run(deadline)
+            if value >= enough:
+                return Optimum(0.0, self._current())
+            duals = np.array(self.highs.getSolution().row_dual)
+            reduced = np.append(worth + duals[:count] @ self.matrix, 0.0)
+            found, gain = [], 0.0
+            for number in self.searched:
+                types, totals = self.pieces[number].best_types(reduced)
+                totals = totals + duals[count + number]
+                gain += max(totals.max(), 0.0)
+                found.append((number, types[totals > 2 * TOLERANCE]))
+            limit, point = min(limit, value + gain), self._current()
+            if time.monotonic() > deadline or not self._add_types(found, worth):
+                return Optimum(limit, point)
+
+    def _run(self, deadline: float) -> float:
+        if not self.highs.getNumCol():
+            return 0.0
+        spare = max(deadline - time.monotonic(), 0.0) + 0.2  # lets the round in hand finish
+        self.highs.setOptionValue("time_limit", self.highs.getRunTime() + spare)
+        for _ in range(2):
+            self.highs.run()
+            status = self.highs.getModelStatus()
+            if status == highspy.HighsModelStatus.kOptimal:
+                return -self.highs.getInfo().objective_function_value
+            if status == highspy.HighsModelStatus.kTimeLimit:
+                raise OutOfTime
+            self.highs.clearSolver()  # a warm start can stall on a degenerate basis
+        raise CausalBRLError(f"HiGHS could not solve the program: {status.name}.")
+
+    def _current(self) -> Point:
+        return self.point(np.array(self.highs.getSolution().col_value)[len(self.weights) :])
+
+    def _add_types(self, offers: Sequence[tuple[int, Ints]], worth: Floats) -> bool:
+        """Types that fit the same patterns are one column. Returns whether any was new."""
+        owners, columns, sizes = [], [], []
+        for number, types in offers:
+            matches = self.pieces[number].matches(types)
+            if number in self.searched:
+                keys = {row.tobytes(): at for at, row in enumerate(matches)}
+                new = np.array([at for key, at in keys.items() if key not in self._seen], np.int64)
+                self._seen.update(keys)
+            else:
+                new = group_rows([matches], len(types))[1]
+            if len(new):
+                self.batches.append((number, types[new]))
+                matches = np.column_stack(
+                    [matches[new], np.full(len(new), len(self.numbers) + number)]
+                )
+                columns.append(matches[matches >= 0])
+                sizes.append((matches >= 0).sum(axis=1))
+                owners.append(number)
+        if not owners:
+            return False
+        ends, patterns = np.cumsum(np.concatenate([[0], *sizes])), len(self.numbers)
+        arrays = np.ones(ends[-1]), np.concatenate(columns), ends
+        both = sparse.csr_array(arrays, (len(ends) - 1, patterns + len(self.pieces)))
+        fits = both[:, :patterns]
+        self.fits = sparse.vstack([self.fits, fits], "csr")
+        entries = sparse.hstack([fits @ self.matrix.T, both[:, patterns:]], "csr")
+        self._add_columns(-(fits @ worth), entries.indptr[:-1], entries.indices, entries.data)
+        return True
+
+    def _add_columns(self, costs: Floats, starts: Any, rows: Any, entries: Floats) -> None:
+        limits = np.zeros(len(costs)), np.full(len(costs), np.inf)
+        self.highs.addCols(len(costs), costs, *limits, len(entries), starts, rows, entries)

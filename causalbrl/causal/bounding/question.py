@@ -1,0 +1,173 @@
+"""A call to `bounds`, checked and read: the query, the knowledge and the records."""
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from causalbrl.causal.assumptions import Assumption, parse_assumption
+from causalbrl.causal.bounding.sample import Sample
+from causalbrl.causal.bounding.scales import Scale, ranged_scale, seen_scale
+from causalbrl.causal.diagram import CausalDiagram
+from causalbrl.causal.query import (
+    Event,
+    Expression,
+    Term,
+    Variable,
+    Word,
+    map_terms,
+    parse_query,
+    terms_in,
+)
+from causalbrl.errors import DataError, ModelError, suggestion
+from causalbrl.numerics import arguments
+from causalbrl.records.counts import Counts, column_names, count_rows
+from causalbrl.records.levels import Label, Levels
+
+
+@dataclass(frozen=True)
+class Question:
+    diagram: CausalDiagram
+    query: Expression
+    assumptions: Sequence[Assumption]
+    tables: Mapping[tuple[str, ...], Counts]  # by what was forced; the observations are at ()
+    levels: Mapping[str, Levels]
+    ranges: Mapping[str, tuple[float, float]]
+
+    def terms(self) -> Iterator[Term]:
+        yield from terms_in(self.query)
+        for assumption in self.assumptions:
+            yield from terms_in(assumption.margin)
+
+    @property
+    def named(self) -> set[str]:
+        """The variables that the query and the assumptions are about."""
+        return {v.name for term in self.terms() for top in term.variables() for v in top.nested()}
+
+    @property
+    def forced(self) -> set[str]:
+        variables = [v for term in self.terms() for top in term.variables() for v in top.nested()]
+        return {name for variable in variables for name, _ in variable.world}.union(*self.tables)
+
+    def is_childless(self, name: str) -> bool:
+        diagram = self.diagram
+        return not any(name in diagram.observed_parents(other) for other in diagram.observed)
+
+    def scales(self, rounding: str = "if many") -> dict[str, Scale]:
+        scales = {}
+        for name in self.diagram.observed:
+            columns = [t.columns[name] for t in self.tables.values() if name in t.columns]
+            if name in self.levels:
+                scales[name] = Scale(self.levels[name], is_declared=True)
+            elif name in self.ranges:
+                how = rounding if self._may_round(name) else "never"
+                scales[name] = ranged_scale(name, columns, self.ranges[name], self._cuts(name), how)
+            else:
+                is_root = not self.diagram.observed_parents(name)
+                scales[name] = seen_scale(name, columns, may_be_constant=is_root)
+        return scales
+
+    def samples(self, rounding: str = "if many") -> list[Sample]:
+        """The observations, then the experiments."""
+        scales = self.scales(rounding)
+        return [Sample.of(counts, scales, forced) for forced, counts in self.tables.items()]
+
+    def resampled(self, generator: np.random.Generator) -> "Question":
+        tables = {forced: counts.resampled(generator) for forced, counts in self.tables.items()}
+        return replace(self, tables=tables)
+
+    def _events(self, name: str, terms: Iterable[Term]) -> list[Event]:
+        events = [event for term in terms for event in term.events + term.given]
+        return [e for e in events if name in (e.variable.name, getattr(e.value, "name", None))]
+
+    def _cuts(self, name: str) -> list[float]:
+        words = [event.value for event in self._events(name, self.terms())]
+        return [w.number for w in words if isinstance(w, Word) and w.number is not None]
+
+    def _may_round(self, name: str) -> bool:
+        """Rounding can make unequal values equal, but it never reverses their order."""
+        kept = [
+            event
+            for assumption in self.assumptions
+            if assumption.violation is not None
+            and assumption.violation.comparison in ("<", ">", "!=")
+            for event in [assumption.violation]
+            if getattr(event.value, "name", None) == event.variable.name
+        ]
+        compared = [e for e in self._events(name, self.terms()) if isinstance(e.value, Variable)]
+        is_outcome = self.is_childless(name) and name not in self.forced
+        return is_outcome and len(compared) <= sum(e.variable.name == name for e in kept)
+
+
+def read_question(
+    query: str,
+    diagram: CausalDiagram,
+    records: Any,
+    weights: str | None,
+    levels: Mapping[str, Iterable[Label]] | None,
+    ranges: Mapping[str, tuple[float, float]] | None,
+    missing: str,
+    assumptions: Iterable[str] | None,
+    experiments: Mapping[Any, Any] | None,
+) -> Question:
+    if not isinstance(diagram, CausalDiagram):
+        raise ModelError(
+            f"bounds takes a query, a cb.CausalDiagram and records, but the second is "
+            f"{type(diagram).__name__}. Make one with cb.CausalDiagram.parse('X -> Y, X <-> Y')."
+        )
+    for argument, given in ("levels", levels), ("ranges", ranges), ("experiments", experiments):
+        if not (given is None or isinstance(given, Mapping)):
+            raise ModelError(f"{argument}= takes a dict whose keys are variables.")
+    texts = [assumptions] if isinstance(assumptions, str) else assumptions or ()
+    question = Question(
+        diagram,
+        parse_query(query),
+        [parse_assumption(text) for text in texts],
+        {},
+        {name: Levels(name, labels) for name, labels in (levels or {}).items()},
+        {name: arguments.interval(f"The range of {name}", r) for name, r in (ranges or {}).items()},
+    )
+    trials = {
+        (key,) if isinstance(key, str) else tuple(key): t for key, t in (experiments or {}).items()
+    }
+    for name in sorted(
+        question.named.union(question.forced, question.levels, question.ranges, *trials), key=str
+    ):
+        if name in diagram.latent:
+            raise ModelError(f"{name!r} is latent, so nothing can be asked or said about it.")
+        if name not in diagram.observed:
+            raise ModelError(
+                f"The diagram has no variable {name!r}. {suggestion(name, diagram.observed)}"
+            )
+    for name in question.levels.keys() & question.ranges.keys():
+        raise ModelError(f"Give {name!r} either levels or a range, and not both.")
+
+    allowed = arguments.option("missing", missing, ("refuse", "unknown")) == "unknown"
+    outcomes = [n for n in question.named - question.forced if allowed and question.is_childless(n)]
+    tables: dict[tuple[str, ...], Counts] = {
+        (): count_rows(records, diagram.observed, weights, outcomes)
+    }
+    for forced, trial in trials.items():
+        present = column_names(trial)
+        wanted = [n for n in diagram.observed if n in present or n in forced]
+        if not forced or set(wanted) <= set(forced):
+            raise DataError(
+                f"The experiment on {', '.join(forced)} records no other variable of the diagram. "
+                f"Its columns are {present}."
+            )
+        tables[forced] = count_rows(trial, wanted, weights, outcomes)
+    return _with_variables_recognised(replace(question, tables=tables))
+
+
+def _with_variables_recognised(question: Question) -> Question:
+    def is_variable(name: str, word: Word) -> bool:
+        declared = question.levels.get(name)
+        labels = declared.labels if declared else question.tables[()].columns[name].labels
+        return word.text in question.diagram.observed and word.text not in map(str, labels)
+
+    def read(expression: Expression) -> Expression:
+        return map_terms(lambda term: term.recognising(is_variable), expression)
+
+    assumptions = [replace(a, margin=read(a.margin)) for a in question.assumptions]
+    return replace(question, query=read(question.query), assumptions=assumptions)
