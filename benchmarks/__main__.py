@@ -3,7 +3,7 @@
 import argparse
 import importlib
 
-GROUPS = ("planning", "regimes", "startup")
+GROUPS = ("planning", "bounds", "regimes", "startup")
 
 
 def main() -> None:

@@ -68,9 +68,9 @@ def test_the_manual(page, tmp_path, monkeypatch, capsys):
 def test_the_demo_prints_and_plots_each_part(tmp_path, capsys):
     assert main(["demo", "--output", str(tmp_path)]) == 0
     printed = capsys.readouterr().out
-    for expected in "[0.2124, 0.5078]", "13 of 15 cells agree", "naive regime":
+    for expected in "[0.2124, 0.5078]", "13 of 15 cells agree", "naive regime", "[0.3913, 0.7792]":
         assert expected in printed
-    assert {path.stem for path in tmp_path.glob("*.png")} >= {"calgb", "chain", "alcohol"}
+    assert {path.stem for path in tmp_path.glob("*.png")} >= {"calgb", "chain", "alcohol", "lipids"}
 
 
 def test_a_refusal_is_a_short_message_and_status_two(tmp_path, capsys):

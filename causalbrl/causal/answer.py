@@ -41,6 +41,7 @@ class Answer:
     formula: str | None = None  # in the records' probabilities, if the query is identified
     misfit: float = 0.0  # the most that a frequency had to move to fit the diagram
     find_witnesses: Callable[[], tuple[Any, Any]] | None = field(default=None, repr=False)
+    _intervals: dict[float, tuple[float, float]] = field(default_factory=dict, init=False)
 
     def witnesses(self) -> tuple[Any, Any]:
         """Two `cb.Witness` models that fit the records, and attain `lower` and `upper`."""
@@ -68,7 +69,9 @@ class Answer:
         if isinstance(self.evidence, str):
             raise DataError(self.evidence)
         if method == "exact":
-            low, high = self.evidence.widened(risk)
+            if risk not in self._intervals:
+                self._intervals[risk] = self.evidence.widened(risk)
+            low, high = self._intervals[risk]
         else:
             generator, count = seeds.generator(seed), arguments.whole("resamples", resamples)
             lows, highs = np.transpose([self.evidence.resample(generator) for _ in range(count)])

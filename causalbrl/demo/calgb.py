@@ -7,6 +7,7 @@ from matplotlib.figure import Figure
 
 from causalbrl import datasets, plots
 from causalbrl.causal.answer import Answer
+from causalbrl.demo.printing import print_answers
 from causalbrl.dtr.bounds import dtr_bounds
 from causalbrl.dtr.design import DTR
 
@@ -37,8 +38,6 @@ def show(figure: Figure) -> None:
     }
     axes = figure.subplots(1, 2, sharex=True, sharey=True)
     for ax, (question, answers) in zip(axes, questions.items(), strict=True):
-        print(f"\n{question:39}{'bounds':19}95% interval")
-        for name, answer in answers.items():
-            low, high = answer.confidence_interval()
-            print(f"  {name:37}[{answer.lower:.4f}, {answer.upper:.4f}]   [{low:.3f}, {high:.3f}]")
+        print()
+        print_answers(question, answers)
         plots.forest(answers, ax=ax).set(title=question, xlabel="share alive at one year")

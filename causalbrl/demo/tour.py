@@ -4,9 +4,9 @@ from pathlib import Path
 
 from matplotlib.figure import Figure
 
-from causalbrl.demo import alcohol, calgb, chain
+from causalbrl.demo import alcohol, calgb, chain, lipids
 
-PARTS = {"calgb": calgb, "chain": chain, "alcohol": alcohol}
+PARTS = {"calgb": calgb, "chain": chain, "alcohol": alcohol, "lipids": lipids}
 
 
 def tour(folder: Path) -> None:

@@ -136,3 +136,38 @@ def test_randomness_outside_a_site_is_refused():
 def test_a_bad_query_is_refused(query, message):
     with pytest.raises(cb.CausalBRLError, match=message):
         cb.SCM(logistic, BOW).evaluate(query)
+
+
+def with_declared_noise():
+    u = pyro.sample("U", dist.Categorical(torch.tensor([0.1, 0.2, 0.3, 0.4])))
+    x = pyro.sample("X", dist.Bernoulli(0.2 + 0.2 * u))
+    pyro.deterministic("Y", torch.tensor([[0, 0], [1, 0], [0, 1], [1, 1]])[u, x.long()])
+
+
+@pytest.mark.parametrize(
+    ("query", "expected"),
+    [
+        ("P(Y[X=1]=1, Y[X=0]=0)", 0.3),
+        ("P(Y[X=1] < Y[X=0])", 0.2),
+        ("P(Y[X=1] > Y)", 0.3 * 0.4),
+        (cb.queries.necessity("X", "Y"), 0.3 * 0.6 / (0.3 * 0.6 + 0.4 * 0.8)),
+        (cb.queries.effect_on_treated("X", "Y"), (0.3 * 0.6 - 0.2 * 0.4) / 0.6),
+    ],
+)
+def test_declared_noise_settles_counterfactuals(query, expected):
+    assert cb.SCM(with_declared_noise, BOW).evaluate(query) == pytest.approx(expected)
+
+
+def test_a_query_that_draws_each_variable_once_needs_no_coupling():
+    def program():
+        x = pyro.sample("X", dist.Bernoulli(0.5))
+        pyro.sample("idle", dist.Normal(x, 1.0))
+        m = pyro.sample("M", dist.Bernoulli(0.2 + 0.5 * x))
+        pyro.sample("Y", dist.Normal(3 * x + 2 * m, 1.0))
+
+    scm = cb.SCM(program, cb.CausalDiagram.parse("X -> M -> Y, X -> Y, X -> idle"))
+    assert scm.evaluate(cb.queries.natural_direct_effect("X", "M", "Y")) == pytest.approx(3)
+    assert scm.evaluate(cb.queries.natural_indirect_effect("X", "M", "Y")) == pytest.approx(1)
+    on_untreated = cb.SCM(logistic, BOW).evaluate("P(Y[X=1]=1 | X=0)")
+    expected = normal_mean(lambda u: 2 * special.expit(-2 * u) * special.expit(1 - u))
+    assert abs(on_untreated - expected) <= on_untreated.error

@@ -164,6 +164,7 @@ def _solve(text: str, question: Question, time_limit: float) -> Answer:
     graph, sample = problem.graph, problem.sample
     evidence: Evidence
     thinnest: tuple[str, float] | None
+    solved = None
     if closed := recognise(question, graph, dict(sample.scales)):
         evidence, misfit = closed.evidence, check_independences(graph, sample, closed.modelled)
         lower, upper = closed.evidence.bounds(closed.evidence.counts)
@@ -188,7 +189,7 @@ def _solve(text: str, question: Question, time_limit: float) -> Answer:
         evidence if all(counts.whole for counts in question.tables.values()) else NO_SAMPLE_SIZE,
         formula,
         misfit if misfit > 1e-6 else 0.0,
-        partial(find_witnesses, problem),
+        partial(find_witnesses, problem, solved),
     )
 
 

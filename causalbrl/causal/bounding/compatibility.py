@@ -8,7 +8,7 @@ import numpy as np
 from causalbrl.causal.assumptions import Assumption
 from causalbrl.causal.bounding.algebra import Constraint
 from causalbrl.causal.bounding.graph import District, Graph
-from causalbrl.causal.bounding.linear import OutOfTime
+from causalbrl.causal.bounding.linear import Effort, Unfinished
 from causalbrl.causal.bounding.sample import Sample
 from causalbrl.causal.bounding.statement import Writer
 from causalbrl.errors import ContradictionError, LimitError
@@ -16,7 +16,7 @@ from causalbrl.numerics.arrays import group_rows, sums
 from causalbrl.records.counts import MISSING
 
 RISK = 1e-3  # of refusing records that do come from the diagram, for each kind of check
-PATIENCE = 2.0  # seconds to spend on proving that no model fits
+PATIENCE = 0.5  # seconds to spend on proving that no model of a polynomial program fits
 
 
 def check_independences(graph: Graph, sample: Sample, names: Collection[str]) -> float:
@@ -55,8 +55,11 @@ def is_refuted(writer: Writer, districts: Collection[District], deadline: float)
     """Whether it is proved that no model comes within sampling error of the records."""
     try:
         statement = writer.write(0.0, writer.graph.districts, RISK, whole=districts)
-        return not writer.program(statement, 1.0).fit(min(deadline, time.monotonic() + PATIENCE))
-    except (LimitError, OutOfTime):
+        program = writer.program(statement, Effort(1.0, 50))
+        return not program.fit(
+            min(deadline, time.monotonic() + PATIENCE) if program.curved else deadline
+        )
+    except (LimitError, Unfinished):
         return False
 
 

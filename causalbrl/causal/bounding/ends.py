@@ -52,7 +52,9 @@ def _highest(program: Program, top: Polynomial, bottom: Polynomial, deadline: fl
         excess = algebra.total([(1, top), (-ratio, bottom)])
         best = program.maximize(excess, _share(deadline))
         is_linear = isinstance(excess, Linear) and not program.curved
-        if not _value(excess, best.point) > (ZERO if is_linear else 1e-7) * max(abs(ratio), 1):
+        if not _value(excess, best.point) > (ZERO if is_linear else program.effort.gap / 10) * max(
+            abs(ratio), 1
+        ):
             break
         point = best.point
         if _value(bottom, point) <= (ZERO if is_linear else 1e-7):

@@ -97,4 +97,5 @@ def _text(formula: Formula, symbols: Mapping[str, str], taken: list[str]) -> str
                 inner = _text(factor.inner, {**symbols, **own}, [*taken, *own.values()])
                 factors.append(f"(Σ_{{{', '.join(own.values())}}} {inner})")
         sides.append(" ".join(factors))
-    return f"{sides[0] or 1} / [{sides[1]}]" if sides[1] else sides[0]
+    bottom = sides[1] if len(formula.bottom) == 1 else f"[{sides[1]}]"
+    return f"{sides[0] or 1} / {bottom}" if sides[1] else sides[0]

@@ -56,18 +56,28 @@ class Formula:
 
     def summed(self, names: Iterable[str]) -> "Formula":
         """Sum over variables that are listed in order, leaving out what sums to 1."""
-        top, over = list(self.top), []
+        top, bottom = list(self.top), list(self.bottom)
+        over: list[str] = []
         for name in reversed(list(names)):
-            users = [factor for factor in (*top, *self.bottom) if name in factor.free]
-            if len(users) == 1 and users[0] in top and getattr(users[0], "name", None) == name:
-                top.remove(users[0])
+            users = [factor for factor in (*top, *bottom) if name in factor.free]
+            sole = users[0] if len(users) == 1 and users[0] in top else None
+            if isinstance(sole, Summed):
+                top.remove(sole)
+                simpler = sole.inner.summed([name])
+                if any(isinstance(part, Summed) and name in part.over for part in simpler.top):
+                    top, over = [*top, sole], [*over, name]
+                else:
+                    simpler = simpler.summed(sole.over)
+                    top, bottom = [*top, *simpler.top], [*bottom, *simpler.bottom]
+            elif sole is not None and sole.name == name:
+                top.remove(sole)
             else:
                 over.append(name)
-        inside = [[f for f in side if f.free.intersection(over)] for side in (top, self.bottom)]
+        inside = [[f for f in side if f.free.intersection(over)] for side in (top, bottom)]
         total = [Summed(tuple(over[::-1]), Formula.of(*inside))] if over else []
         return Formula.of(
             [*(factor for factor in top if factor not in inside[0]), *total],
-            [factor for factor in self.bottom if factor not in inside[1]],
+            [factor for factor in bottom if factor not in inside[1]],
         )
 
 

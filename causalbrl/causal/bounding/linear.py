@@ -12,23 +12,24 @@ from scipy import sparse
 
 from causalbrl.causal.bounding.algebra import CERTAIN, Constraint, Linear, Pattern, linear_part
 from causalbrl.causal.bounding.pieces import Piece
-from causalbrl.errors import CausalBRLError
 from causalbrl.numerics.arrays import Floats, Ints, group_rows
 
 TOLERANCE = 1e-9
 FEW_TYPES = 1024
+SMOOTHING = 0.8
+COLUMNS_A_ROW = 3
+PRIMAL, DUAL = 4, 1  # the primal simplex method keeps its basis when columns or costs change
 _OPTIONS = {
     "output_flag": False,
     "presolve": "off",
-    "simplex_strategy": 4,  # primal, which keeps its basis when columns or costs change
     "primal_feasibility_tolerance": TOLERANCE,
     "dual_feasibility_tolerance": TOLERANCE,
     "small_matrix_value": 1e-12,
 }
 
 
-class OutOfTime(Exception):
-    pass
+class Unfinished(Exception):
+    """The solver ran out of time or precision, so only looser limits are proved."""
 
 
 @dataclass(frozen=True)
@@ -36,11 +37,20 @@ class Point:
     """A distribution of types in each piece."""
 
     program: "LinearProgram"
+    batches: Sequence[tuple[int, Ints]]  # the program's columns at the time
     shares: Floats  # by column
     chances: Floats  # by pattern
 
     def chance(self, pattern: Pattern) -> float:
         return float(self.chances[self.program.numbers[pattern]]) if pattern else 1.0
+
+
+@dataclass(frozen=True)
+class Effort:
+    """When a search by branch and bound may stop."""
+
+    gap: float
+    nodes: int = -1  # no limit
 
 
 @dataclass(frozen=True)
@@ -120,7 +130,7 @@ class LinearProgram:
 
     def point(self, shares: Floats) -> Point:
         shares = np.maximum(shares, 0.0)
-        return Point(self, shares, shares @ self.fits)
+        return Point(self, tuple(self.batches), shares, shares @ self.fits)
 
     def fit(self, deadline: float) -> tuple[float, Point] | None:
         """Bend the constraints as little as can be. None if those that cannot bend conflict."""
@@ -136,7 +146,7 @@ class LinearProgram:
             self.highs.changeColsBounds(len(hard), hard, np.zeros(len(hard)), left)
         self._solve(nothing, -self.weights, deadline, enough=-TOLERANCE)
         if time.monotonic() > deadline:
-            raise OutOfTime
+            raise Unfinished
         cost = max(self.highs.getInfo().objective_function_value, 0.0)
         return cost, self._current()
 
@@ -157,41 +167,86 @@ class LinearProgram:
     ) -> Optimum:
         """Add the types that the duals favour, until there are none.
 
-        Each piece has mass 1, so its best type's reduced worth limits what is left to gain.
+        Each piece has mass 1, so its best type's reduced worth limits what is left to gain. The
+        duals swing wildly, so they are pulled towards those of the best limit (Wentges 1997).
         """
         costs = -np.concatenate([slack_worth, self.fits @ worth])
         self.highs.changeColsCost(len(costs), np.arange(len(costs)), costs)
-        limit, count = math.inf, self.matrix.shape[0]
+        limit, centre, pull, last = math.inf, np.zeros(0), 0.0, -math.inf
         while True:
-            value = self._run(deadline)
+            value, point = self._run(deadline), self._current()
             if value >= enough:
-                return Optimum(0.0, self._current())
+                return Optimum(0.0, point)
             duals = np.array(self.highs.getSolution().row_dual)
-            reduced = np.append(worth + duals[:count] @ self.matrix, 0.0)
-            found, gain = [], 0.0
-            for number in self.searched:
-                types, totals = self.pieces[number].best_types(reduced)
-                totals = totals + duals[count + number]
-                gain += max(totals.max(), 0.0)
-                found.append((number, types[totals > 2 * TOLERANCE]))
-            limit, point = min(limit, value + gain), self._current()
-            if time.monotonic() > deadline or not self._add_types(found, worth):
+            for share in (pull, 0.0) if pull else (0.0,):
+                mixed = share * centre + (1 - share) * duals if share else duals.copy()
+                found, gain = self._price(worth, mixed, duals)
+                bound = gain + (share * limit + (1 - share) * value if share else value)
+                if bound < limit:
+                    limit, centre, pull = bound, mixed, SMOOTHING
+                if limit - value <= 2 * TOLERANCE or time.monotonic() > deadline:
+                    return Optimum(limit, point)
+                if value > last + 1e-7:  # while it is stuck, every column helps to prove it best
+                    self._retire()
+                last = value
+                if self._add_types(found, worth):
+                    break
+            else:
                 return Optimum(limit, point)
+
+    def _price(
+        self, worth: Floats, mixed: Floats, duals: Floats
+    ) -> tuple[list[tuple[int, Ints]], float]:
+        """Types that are best by `mixed` and gain by `duals`, and the most there is to gain.
+
+        `mixed` is changed so that, by it, no type gains any more.
+        """
+        count, found, gain = self.matrix.shape[0], [], 0.0
+        sought, real = (np.append(worth + own[:count] @ self.matrix, 0.0) for own in (mixed, duals))
+        for number in self.searched:
+            piece = self.pieces[number]
+            types, totals = piece.best_types(sought)
+            gain += totals.max() + mixed[count + number]
+            mixed[count + number] = -totals.max()
+            gains = real[piece.matches(types)].sum(axis=1) + duals[count + number]
+            found.append((number, types[gains > 2 * TOLERANCE]))
+        return found, gain
+
+    def _retire(self) -> None:
+        """Drop the generated types that are furthest from being used. They can come back."""
+        room, slacks = COLUMNS_A_ROW * len(self.lower), len(self.weights)
+        sizes = [len(types) for _, types in self.batches]
+        is_generated = np.repeat(
+            np.isin([number for number, _ in self.batches], self.searched), sizes
+        )
+        if is_generated.sum() < 2 * room:
+            return
+        loss = np.where(is_generated, self.highs.getSolution().col_dual[slacks:], 0.0)
+        kept = loss <= max(np.sort(loss[is_generated])[room], 100 * TOLERANCE)
+        gone = np.flatnonzero(~kept)
+        self.highs.deleteCols(len(gone), gone + slacks)
+        self.fits, batches, self.batches = self.fits[kept], self.batches, []
+        for (number, types), own in zip(batches, np.split(kept, np.cumsum(sizes)), strict=False):
+            self._seen.difference_update(
+                row.tobytes() for row in self.pieces[number].matches(types[~own])
+            )
+            self.batches += [(number, types[own])] * bool(own.any())
 
     def _run(self, deadline: float) -> float:
         if not self.highs.getNumCol():
             return 0.0
         spare = max(deadline - time.monotonic(), 0.0) + 0.2  # lets the round in hand finish
         self.highs.setOptionValue("time_limit", self.highs.getRunTime() + spare)
-        for _ in range(2):
+        for strategy in PRIMAL, DUAL:
+            self.highs.setOptionValue("simplex_strategy", strategy)
             self.highs.run()
             status = self.highs.getModelStatus()
             if status == highspy.HighsModelStatus.kOptimal:
                 return -self.highs.getInfo().objective_function_value
             if status == highspy.HighsModelStatus.kTimeLimit:
-                raise OutOfTime
+                break
             self.highs.clearSolver()  # a warm start can stall on a degenerate basis
-        raise CausalBRLError(f"HiGHS could not solve the program: {status.name}.")
+        raise Unfinished
 
     def _current(self) -> Point:
         return self.point(np.array(self.highs.getSolution().col_value)[len(self.weights) :])

@@ -10,7 +10,14 @@ from pyscipopt import Model, quicksum
 
 from causalbrl.causal.bounding import algebra
 from causalbrl.causal.bounding.algebra import Constraint, Linear, Nonlinear, Polynomial, Range
-from causalbrl.causal.bounding.linear import LinearProgram, Optimum
+from causalbrl.causal.bounding.linear import Effort, LinearProgram, Optimum
+
+_SETTINGS = {
+    "numerics/feastol": 1e-7,
+    "propagating/obbt/dualfeastol": 1e-7,
+    "propagating/obbt/freq": 2,  # tightening the factors' ranges down the tree saves most nodes
+    "misc/catchctrlc": False,
+}
 
 
 class PolynomialProgram:
@@ -26,7 +33,7 @@ class PolynomialProgram:
         self.linear, self.ranges = linear, ranges
         self.model = model = Model()
         model.hideOutput()
-        model.setParams({"numerics/feastol": 1e-7, "misc/catchctrlc": False})
+        model.setParams(_SETTINGS)
         self.by_pattern = linear.fits.tocsc()
         self.shares: list[Any] = []
         for _, types in linear.batches:
@@ -68,13 +75,17 @@ class PolynomialProgram:
             self.model.addCons(variable == self._written(part))
         return self.factors[key]
 
-    def maximize(self, objective: Polynomial | None, gap: float, deadline: float) -> Optimum:
+    def maximize(self, objective: Polynomial | None, effort: Effort, deadline: float) -> Optimum:
         """With no objective, find the least bending, negated. The limit is −∞ if infeasible."""
         model, value = self.model, self.model.addVar(lb=None)
         model.addCons(value <= (-self.bending if objective is None else self._written(objective)))
         model.setObjective(value, "maximize")
         model.setParams(
-            {"limits/absgap": gap, "limits/time": max(deadline - time.monotonic(), 0.0)}
+            {
+                "limits/absgap": effort.gap,
+                "limits/nodes": effort.nodes,
+                "limits/time": max(deadline - time.monotonic(), 0.0),
+            }
         )
         model.optimize()
         if model.getStatus() == "infeasible":

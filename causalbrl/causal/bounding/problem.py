@@ -9,15 +9,15 @@ from causalbrl.causal.bounding.algebra import Linear
 from causalbrl.causal.bounding.ends import End, find_ends
 from causalbrl.causal.bounding.expansion import natural_limits
 from causalbrl.causal.bounding.graph import District, Graph
-from causalbrl.causal.bounding.linear import OutOfTime
+from causalbrl.causal.bounding.linear import Effort, Unfinished
 from causalbrl.causal.bounding.observations import district_source
 from causalbrl.causal.bounding.program import FEASIBLE, Program
 from causalbrl.causal.bounding.question import Question
 from causalbrl.causal.bounding.statement import Statement, Writer
 from causalbrl.errors import ContradictionError, LimitError, ModelError
 
-GAP = 1e-6
-INTERVAL_GAP = 2e-3  # a confidence limit need not be found as exactly
+FULL_EFFORT = Effort(1e-6)
+INTERVAL_EFFORT = Effort(2e-3, 200)  # a confidence limit need not be found as exactly
 
 
 @dataclass(frozen=True)
@@ -51,7 +51,7 @@ class Problem:
         misfit = self._check_identified(statement, deadline) if checked else 0.0
         try:
             statement, program = self._closest(statement, checked, deadline)
-        except OutOfTime:
+        except Unfinished:
             low, high = (End(limit, math.nan, None) for limit in objective.limits)
             return Solved(
                 (low, high), False, "no method finished within the time limit", misfit, used
@@ -92,7 +92,7 @@ class Problem:
         for opened in None, strained, self.graph.districts:
             if opened is not None:
                 statement = self.writer.write(self.question.query, opened)
-            program = self.writer.program(statement, GAP)
+            program = self.writer.program(statement, FULL_EFFORT)
             is_feasible = program.fit((time.monotonic() + deadline) / 2)
             worst = program.misfit()
             if is_feasible and worst[0] <= FEASIBLE:
@@ -122,11 +122,11 @@ class Problem:
         deadline = time.monotonic() + self.time_limit
         try:
             statement = self.writer.write(self.question.query, self.graph.districts, risk)
-            program = self.writer.program(statement, INTERVAL_GAP)
+            program = self.writer.program(statement, INTERVAL_EFFORT)
             if not program.fit(deadline):
                 return math.inf, -math.inf
             low, high = find_ends(program, statement.objective, deadline)
-        except (LimitError, OutOfTime):
+        except (LimitError, Unfinished):
             return self.limits()
         return low.limit, high.limit
 

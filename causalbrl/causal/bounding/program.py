@@ -7,7 +7,8 @@ from contextlib import suppress
 
 from causalbrl.causal.bounding import algebra
 from causalbrl.causal.bounding.algebra import Constraint, Linear, Polynomial, Range
-from causalbrl.causal.bounding.linear import LinearProgram, Optimum, OutOfTime, Point
+from causalbrl.causal.bounding.alternation import alternate
+from causalbrl.causal.bounding.linear import Effort, LinearProgram, Optimum, Point, Unfinished
 from causalbrl.causal.bounding.pieces import split
 
 MOST_LISTED_TYPES = 2**17
@@ -16,16 +17,16 @@ FEASIBLE = 1e-6  # how far SCIP's solutions may miss a constraint
 
 
 class Program:
-    """`gap` is how close to the optimum a search must get. Call `fit` first."""
+    """Call `fit` first."""
 
     def __init__(
         self,
         constraints: Sequence[Constraint],
         objectives: Sequence[Polynomial],
         size_of: Callable[[str], int],
-        gap: float,
+        effort: Effort,
     ) -> None:
-        self.constraints, self.gap = constraints, gap
+        self.constraints, self.effort = constraints, effort
         self.curved = [c for c in constraints if not isinstance(c.expression, Linear)]
         flat = [c for c in constraints if isinstance(c.expression, Linear)]
         patterns = algebra.patterns_in([*objectives, *(c.expression for c in constraints)])
@@ -47,9 +48,8 @@ class Program:
         if (found := self.linear.fit(deadline)) is None:
             return False
         self.budget, point = found
-        if self._meets_curved(point):
-            self.fitted = point
-        elif self.can_branch:
+        self.fitted = self._repaired(point, [], deadline)
+        if self.fitted is None and self.can_branch:
             best = self._branch(None, math.inf, deadline)
             if best.limit == -math.inf:
                 return False
@@ -74,16 +74,16 @@ class Program:
         try:
             if isinstance(objective, Linear):
                 relaxed = self.linear.maximize(objective, deadline)
-                if relaxed.point is not None and self._meets_curved(relaxed.point):
-                    return relaxed
+                if point := self._repaired(relaxed.point, [objective], deadline):
+                    return Optimum(relaxed.limit, point)
                 limit = relaxed.limit
             else:
                 limit = self._limits([objective], deadline)[objective][1]
-        except OutOfTime:
+        except Unfinished:
             return Optimum(math.inf, self.fitted)
         if (
             self.fitted is not None
-            and limit - algebra.value_at(objective, self.fitted.chance) <= self.gap
+            and limit - algebra.value_at(objective, self.fitted.chance) <= self.effort.gap
         ):
             return Optimum(limit, self.fitted)
         if not self.can_branch or time.monotonic() > deadline:
@@ -101,7 +101,7 @@ class Program:
         program = PolynomialProgram(
             self.linear, self.constraints, self._limits(parts, deadline), budget
         )
-        return program.maximize(objective, self.gap, deadline)
+        return program.maximize(objective, self.effort, deadline)
 
     def _limits(self, parts: Sequence[Polynomial], deadline: float) -> dict[Polynomial, Range]:
         """Each linear part's range by the linear program, while a third of the time lasts."""
@@ -116,7 +116,7 @@ class Program:
             low = offset + sum(factor for factor in factors if factor < 0)
             high = offset + sum(factor for factor in factors if factor > 0)
             if factors and time.monotonic() < deadline:
-                with suppress(OutOfTime):
+                with suppress(Unfinished):
                     negated = Linear({pattern: -factor for pattern, factor in form.terms.items()})
                     high = min(high, self.linear.maximize(form, deadline).limit)
                     low = max(low, -self.linear.maximize(negated, deadline).limit)
@@ -125,8 +125,15 @@ class Program:
 
         return algebra.ranges(parts, of_linear)
 
-    def _meets_curved(self, point: Point) -> bool:
-        return all(_miss(constraint, point) <= FEASIBLE / 10 for constraint in self.curved)
+    def _repaired(
+        self, point: Point | None, held: list[Polynomial], deadline: float
+    ) -> Point | None:
+        """From a solution of the linear constraints to one of all, if that is easily found."""
+        if point is None or all(_miss(c, point) <= FEASIBLE / 10 for c in self.curved):
+            return point
+        with suppress(Unfinished):
+            return alternate(self.constraints, held, point, deadline)
+        return None
 
     def _cost(self, point: Point) -> float:
         return sum((c.weight or 0.0) * _miss(c, point) for c in self.constraints)

@@ -11,6 +11,7 @@ from causalbrl.causal.bounding.algebra import Cell, Constraint, Linear, Pattern,
 from causalbrl.causal.bounding.expansion import Expander
 from causalbrl.causal.bounding.graph import District, Graph
 from causalbrl.causal.bounding.identification import Identifier
+from causalbrl.causal.bounding.linear import Effort
 from causalbrl.causal.bounding.observations import district_source, experiment_source
 from causalbrl.causal.bounding.pieces import linked_cells
 from causalbrl.causal.bounding.program import Program
@@ -106,10 +107,10 @@ class Writer:
             objective, stated + independences, is_exact, unknown, constrained, expander.used
         )
 
-    def program(self, statement: Statement, gap: float) -> Program:
+    def program(self, statement: Statement, effort: Effort) -> Program:
         objective = statement.objective
         return Program(
-            statement.constraints, [objective.top, objective.bottom], self.sample.size, gap
+            statement.constraints, [objective.top, objective.bottom], self.sample.size, effort
         )
 
     def _assumed(self, assumption: Assumption, expander: Expander) -> Constraint:
@@ -150,14 +151,19 @@ class Writer:
                 if len(found) + size > MOST_INDEPENDENCES:
                     is_exact = False
                     continue
-                for one, other in product(self._patterns(left), self._patterns(right)):
+                pairs = [*product(self._patterns(left), self._patterns(right))]
+                # Those of single cells follow from the rest, but make the relaxation far tighter.
+                singles = (
+                    [p for cell in side for p in self._patterns([cell])] for side in (left, right)
+                )
+                for one, other in dict.fromkeys([*pairs, *product(*singles)]):
                     joint = algebra.chance_of(tuple(sorted(one + other)))
                     apart = algebra.product(algebra.chance_of(one), algebra.chance_of(other))
                     found.append(Constraint(algebra.total([(1, joint), (-1, apart)]), True))
         return found, is_exact
 
     def _patterns(self, cells: list[Cell]) -> Iterator[Pattern]:
-        """Every way to fill in the cells, but one: the others settle its chance."""
+        """Every way to fill in the cells."""
         cells = sorted(cells)
-        values = list(product(*(range(self.sample.size(name)) for name, _ in cells)))
-        return (tuple(zip(cells, codes, strict=True)) for codes in values[1:])
+        values = product(*(range(self.sample.size(name)) for name, _ in cells))
+        return (tuple(zip(cells, codes, strict=True)) for codes in values)

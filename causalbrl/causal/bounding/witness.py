@@ -11,8 +11,8 @@ import pandas as pd
 from causalbrl.causal.bounding import algebra
 from causalbrl.causal.bounding.algebra import Cell, Pattern
 from causalbrl.causal.bounding.expansion import Expander
-from causalbrl.causal.bounding.linear import OutOfTime, Point
-from causalbrl.causal.bounding.problem import GAP, Problem
+from causalbrl.causal.bounding.linear import Point, Unfinished
+from causalbrl.causal.bounding.problem import FULL_EFFORT, Problem, Solved
 from causalbrl.causal.bounding.statement import Writer
 from causalbrl.causal.query import parse_query, terms_in
 from causalbrl.errors import CausalBRLError, ModelError, suggestion
@@ -142,8 +142,8 @@ class Witness:
         return f"Witness({sum(len(m.shares) for m in self._mixtures):,} response types)"
 
 
-def find_witnesses(problem: Problem) -> tuple[Witness, Witness]:
-    solved = problem.solve(checked=False)
+def find_witnesses(problem: Problem, solved: Solved | None) -> tuple[Witness, Witness]:
+    solved = solved or problem.solve(checked=False)  # a closed form has no program yet
     low, high = (end.point for end in solved.ends)
     if not solved.sharp or low is None or high is None:
         raise CausalBRLError("No models were found that attain the ends, so they may not be sharp.")
@@ -154,9 +154,9 @@ def find_witnesses(problem: Problem) -> tuple[Witness, Witness]:
 def _mixtures(point: Point) -> Iterator[Mixture]:
     program, first = point.program, 0
     found: dict[int, list[tuple[Ints, Floats]]] = {}
-    for number, types in program.batches:
+    for number, types in point.batches:
         shares, first = point.shares[first : first + len(types)], first + len(types)
-        found.setdefault(number, []).append((types[: len(shares)], shares))
+        found.setdefault(number, []).append((types, shares))
     for number, batches in found.items():
         types, shares = map(np.concatenate, zip(*batches, strict=True))
         kept = shares > 1e-12
@@ -175,8 +175,8 @@ def _fitted(problem: Problem) -> Iterator[Mixture]:
     for district in graph.districts:
         if district != graph.baseline:
             statement = writer.write(0.0, whole=[district])
-            program = writer.program(statement, GAP)
-            with suppress(OutOfTime):
+            program = writer.program(statement, FULL_EFFORT)
+            with suppress(Unfinished):
                 program.fit(time.monotonic() + problem.time_limit)
             if program.fitted is None or not statement.is_exact:
                 raise CausalBRLError(f"No model of {', '.join(district)} could be constructed.")
