@@ -10,8 +10,6 @@ from typing import TYPE_CHECKING, Any
 __version__ = "0.1.0"
 
 _HOMES = {
-    "BEB": "mdp.beb",
-    "BOLT": "mdp.bolt",
     "DTR": "dtr.design",
     "MDP": "mdp.model",
     "SCM": "causal.scm",
@@ -23,9 +21,24 @@ _HOMES = {
     "ContradictionError": "errors",
     "DTRBounds": "dtr.bounds",
     "DataError": "errors",
-    "Exploit": "mdp.exploit",
     "LimitError": "errors",
     "MDPPrior": "mdp.prior",
+    "BAMCP": "mdp.agents.bamcp",
+    "BEB": "mdp.agents.beb",
+    "BOLT": "mdp.agents.bolt",
+    "BOSS": "mdp.agents.boss",
+    "MBIEEB": "mdp.agents.mbie",
+    "PSRL": "mdp.agents.psrl",
+    "BayesOptimal": "mdp.agents.bayes_optimal",
+    "Boltzmann": "mdp.agents.boltzmann",
+    "Exploit": "mdp.agents.exploit",
+    "MDPBounds": "mdp.confounding",
+    "RMax": "mdp.agents.rmax",
+    "Transition": "tracing.transition",
+    "VarianceBonus": "mdp.agents.variance",
+    "evaluate": "mdp.solving",
+    "mdp_bounds": "mdp.confounding",
+    "sweep": "experiments.sweeping",
     "ModelError": "errors",
     "Regime": "dtr.regime",
     "RegretResult": "experiments.results",
@@ -39,13 +52,14 @@ _HOMES = {
     "run": "experiments.running",
     "solve": "mdp.solving",
 }
-_MODULES = ("datasets", "errors", "models", "plots", "queries")
+_MODULES = ("datasets", "errors", "models", "plots", "queries", "theory")
 __all__ = sorted(_HOMES)
 
 if TYPE_CHECKING:
     from causalbrl import datasets as datasets
     from causalbrl import plots as plots
     from causalbrl import queries as queries
+    from causalbrl import theory as theory
     from causalbrl.causal.answer import Answer as Answer
     from causalbrl.causal.bounding.asking import bounds as bounds
     from causalbrl.causal.bounding.asking import relax as relax
@@ -67,13 +81,26 @@ if TYPE_CHECKING:
     from causalbrl.experiments.results import RegretResult as RegretResult
     from causalbrl.experiments.results import Result as Result
     from causalbrl.experiments.running import run as run
-    from causalbrl.mdp.beb import BEB as BEB
-    from causalbrl.mdp.bolt import BOLT as BOLT
-    from causalbrl.mdp.exploit import Exploit as Exploit
+    from causalbrl.experiments.sweeping import sweep as sweep
+    from causalbrl.mdp.agents.bamcp import BAMCP as BAMCP
+    from causalbrl.mdp.agents.bayes_optimal import BayesOptimal as BayesOptimal
+    from causalbrl.mdp.agents.beb import BEB as BEB
+    from causalbrl.mdp.agents.bolt import BOLT as BOLT
+    from causalbrl.mdp.agents.boltzmann import Boltzmann as Boltzmann
+    from causalbrl.mdp.agents.boss import BOSS as BOSS
+    from causalbrl.mdp.agents.exploit import Exploit as Exploit
+    from causalbrl.mdp.agents.mbie import MBIEEB as MBIEEB
+    from causalbrl.mdp.agents.psrl import PSRL as PSRL
+    from causalbrl.mdp.agents.rmax import RMax as RMax
+    from causalbrl.mdp.agents.variance import VarianceBonus as VarianceBonus
+    from causalbrl.mdp.confounding import MDPBounds as MDPBounds
+    from causalbrl.mdp.confounding import mdp_bounds as mdp_bounds
     from causalbrl.mdp.model import MDP as MDP
     from causalbrl.mdp.prior import MDPPrior as MDPPrior
     from causalbrl.mdp.solving import Solution as Solution
+    from causalbrl.mdp.solving import evaluate as evaluate
     from causalbrl.mdp.solving import solve as solve
+    from causalbrl.tracing.transition import Transition as Transition
 else:
 
     def __getattr__(name: str) -> Any:

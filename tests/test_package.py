@@ -36,7 +36,7 @@ def test_a_new_process_finds_the_kernels_on_disk():
     cb.solve(cb.MDP([[[1.0]]], [[1.0]]))
     code = """
 import causalbrl as cb
-from causalbrl.mdp.iteration import sweep
+from causalbrl.mdp.fixed_point import _improve as sweep
 cb.solve(cb.MDP([[[1.0]]], [[1.0]]))
 print(len(sweep.stats.cache_hits), len(sweep.stats.cache_misses))
 """

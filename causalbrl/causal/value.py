@@ -1,33 +1,7 @@
-"""A number that knows how far off it may be."""
-
-import math
+"""Arithmetic on numbers that know how far off they may be."""
 
 from causalbrl.errors import ModelError
-
-
-class Value(float):
-    """A float with an `error`: 0 when it is exact, else the half-width of a 99.9% interval.
-
-    >>> cb.Value(0.25), cb.Value(0.431234, error=0.0003)
-    (0.25, 0.43123 ± 0.0003)
-    """
-
-    error: float
-
-    def __new__(cls, value: float, error: float = 0.0) -> "Value":
-        number = super().__new__(cls, value)
-        number.error = float(error)
-        return number
-
-    @property
-    def exact(self) -> bool:
-        return self.error == 0
-
-    def __repr__(self) -> str:
-        if self.exact:
-            return repr(float(f"{self:.12g}"))
-        digits = 1 - math.floor(math.log10(self.error)) if math.isfinite(self.error) else 4
-        return f"{self:.{max(digits, 0)}f} ± {self.error:.2g}"
+from causalbrl.numerics.value import Value
 
 
 def combine(symbol: str, left: Value, right: Value) -> Value:

@@ -13,10 +13,10 @@ from matplotlib.figure import Figure
 from causalbrl.errors import CausalBRLWarning
 from causalbrl.experiments.results import Result
 from causalbrl.experiments.running import run
-from causalbrl.mdp.agent import Agent
-from causalbrl.mdp.beb import BEB
-from causalbrl.mdp.bolt import BOLT
-from causalbrl.mdp.exploit import Exploit
+from causalbrl.mdp.agents.base import Agent
+from causalbrl.mdp.agents.beb import BEB
+from causalbrl.mdp.agents.bolt import BOLT
+from causalbrl.mdp.agents.exploit import Exploit
 from causalbrl.plots import COLOURS
 
 TITLE = "Chain: total reward in 1,000 steps, beside Table 1 of the BOLT paper"

@@ -1,109 +1,132 @@
-"""Trials of a planning agent in an MDP."""
+"""Trials of a compiled agent in an MDP."""
 
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy.sparse import csr_array
 from scipy.sparse.csgraph import breadth_first_order
 
-from causalbrl.errors import ModelError, listing
+from causalbrl.errors import ModelError
 from causalbrl.experiments.trials import DONE, STOP, Batch, restore
-from causalbrl.mdp.agent import Agent
-from causalbrl.mdp.belief import Belief
-from causalbrl.mdp.laws import Laws
-from causalbrl.mdp.layout import Layout
+from causalbrl.mdp.agents.base import Agent
+from causalbrl.mdp.flat_prior import FlatPrior
 from causalbrl.mdp.model import MDP
-from causalbrl.mdp.planning import Planner, choose, learn
-from causalbrl.numerics.arrays import Floats, Indices
-from causalbrl.numerics.jit import kernel
+from causalbrl.mdp.observations import Observations
+from causalbrl.mdp.planning import Planner, absorb, choose, tick
+from causalbrl.mdp.prior import MDPPrior
+from causalbrl.numerics.arrays import Array, Bools, Floats, Indices, Ints
+from causalbrl.numerics.jit import inner_kernel, kernel
 from causalbrl.numerics.sampling import pick
+from causalbrl.numerics.seeds import Stream
+
+# A transition of the world, and how the agent's prior sees it.
+MOVE = np.dtype(
+    [("reward", float), ("seen_reward", float)]
+    + [(name, np.uint32) for name in ("next_state", "where", "slot", "ends")]
+)
 
 
 class _World(NamedTuple):
-    start: int
+    start_state: Ints
+    start_chance: Floats
+    time_limit: int  # 0 for none
     row_start: Indices
-    next_state: Indices
     chance: Floats
-    reward: Floats
+    moves: Array
 
 
 def agent_trials(agent: Agent, world: MDP) -> Callable[[Batch], None]:
-    """Check that the two fit, and return the function that runs a batch."""
-    layout = world.layout
-    tables = _World(
-        layout.states.code(world.start),
-        layout.row_start,
-        layout.next_state,
-        world.chance,
+    """Check that the two fit, and return the function that runs a batch.
+
+    A world that can contradict the prior is refused here, and so for every seed.
+    """
+    layout, fresh = world.layout, agent.copy()
+    reachable = np.flatnonzero(check_fit(agent.prior, world))
+    seen = Observations.of(layout, world.reward, ", which the world can make").take(reachable)
+    shown = {site: seen.drawn[site] for site in shared_sites(fresh.knowledge.prior, world)}
+    sightings = fresh.knowledge.prepare(seen._replace(drawn=shown))
+    moves = np.zeros(len(world.chance), MOVE)
+    moves["reward"], moves["next_state"], moves["ends"] = (
         world.reward,
+        layout.next_state,
+        layout.ends,
     )
-    _check_labels(agent.prior.layout, layout)
-    _check_support(agent.prior.layout, layout, tables.start)
+    for name, column in zip(("where", "slot", "seen_reward"), sightings[1:4], strict=True):
+        moves[name][reachable] = column
+    starts = world.start_state, world.start_chance
+    tables = _World(*starts, world.time_limit or 0, layout.row_start, world.chance, moves)
 
     def run_batch(batch: Batch) -> None:
-        own = agent.copy()
-        fresh = agent.planner, agent.belief
-        _run(batch, tables, own.planner, own.prior.laws, own.belief, *fresh)
+        own = fresh.copy()
+        _run(batch, tables, own.knowledge.model, own.planner, own.changing(), fresh.changing())
 
     return run_batch
 
 
-def _check_labels(believed: Layout, actual: Layout) -> None:
-    for kind in "states", "actions":
-        ours, theirs = getattr(believed, kind), getattr(actual, kind)
-        if len(ours) != len(theirs):
-            raise ModelError(f"The agent has {len(ours)} {kind}, but the world has {len(theirs)}.")
-        if not (ours.numbered or theirs.numbered) and tuple(ours.labels) != tuple(theirs.labels):
-            raise ModelError(
-                f"The agent's {kind} are {listing(ours.labels)}, but the world's are "
-                f"{listing(theirs.labels)}. List the same ones in the same order."
-            )
+def shared_sites(prior: MDPPrior, world: MDP) -> list[str]:
+    """The sites whose draws the world shows, and the prior's step has too."""
+    known = () if isinstance(prior, FlatPrior) else prior.structure.traced.step_sites
+    return [site for site in world.layout.drawn if site in known]
 
 
-def _check_support(believed: Layout, actual: Layout, start: int) -> None:
-    """Refuse up front, and so for every seed, a world that can contradict the prior."""
-    surprising = believed.find(actual.pair, actual.next_state) < 0
-    if surprising.any():
-        size, state = len(actual.states), actual.pair // len(actual.actions)
-        moves = csr_array((np.ones(len(state)), (state, actual.next_state)), (size, size))
-        reachable = breadth_first_order(moves, start, return_predecessors=False)
-        for at in np.flatnonzero(surprising & np.isin(state, reachable))[:1]:
-            remark = ", which the world can make"
-            raise believed.ruled_out(actual.pair[at], actual.next_state[at], remark)
+def check_fit(prior: MDPPrior, world: MDP) -> Bools:
+    """Returns which of the world's transitions an agent with this prior can come to make."""
+    prior.space.check_same(world.space, "agent", "world")
+    layout, size = world.layout, world.num_states
+    state, allowed = layout.pair // world.num_actions, prior.space.available.ravel()[layout.pair]
+    goes_on = allowed & ~layout.ends
+    sources = np.append(state[goes_on], np.full(len(world.start_state), size))
+    arrivals = np.append(layout.next_state[goes_on], world.start_state)
+    moves = csr_array((np.ones(len(sources)), (sources, arrivals)), (size + 1, size + 1))
+    is_reached = np.zeros(size + 1, bool)
+    is_reached[breadth_first_order(moves, size, return_predecessors=False)] = True
+    extra = prior.space.available & ~world.space.available & is_reached[:-1, None]
+    for pair in np.flatnonzero(extra)[:1]:
+        raise ModelError(
+            f"The agent may choose ({world.space.describe(pair)}), which the world does not "
+            "allow. Give its prior available=world.available."
+        )
+    return allowed & is_reached[state]
+
+
+@inner_kernel
+def _start(world: _World, nature: Stream) -> int:
+    count = len(world.start_state)
+    return world.start_state[pick(nature, world.start_chance, 0, count) if count > 1 else 0]
 
 
 @kernel
 def _run(
     batch: Batch,
     world: _World,
+    model: Any,
     planner: Planner,
-    laws: Laws,
-    belief: Belief,
-    fresh_planner: Planner,
-    fresh_belief: Belief,
+    changing: tuple[Array, ...],
+    fresh: tuple[Array, ...],
 ) -> None:
-    backup, fresh_backup = planner.outlook.backup, fresh_planner.outlook.backup
     for trial in range(len(batch.total_reward)):
-        for part in range(len(belief)):
-            restore(belief[part], fresh_belief[part])
-        restore(planner.values, fresh_planner.values)
-        restore(backup.chance, fresh_backup.chance)
-        restore(backup.lift, fresh_backup.lift)
-        restore(backup.bonus, fresh_backup.bonus)
+        for part in range(len(changing)):
+            restore(changing[part], fresh[part])
         nature, planner.stream[0] = batch.streams[trial, 0], batch.streams[trial, 1, 0]
-        state, total, step = world.start, 0.0, 0
+        tick(model, planner, True)
+        state, age, total, step = _start(world, nature), 0, 0.0, 0
         for checkpoint in range(len(batch.checkpoints)):
             while step < batch.checkpoints[checkpoint]:
                 if batch.signals[STOP]:
                     return
-                pair = state * len(planner.q_row) + choose(planner, state)
-                first, last = int(world.row_start[pair]), int(world.row_start[pair + 1])
-                transition = pick(nature, world.chance, first, last)
-                state = int(world.next_state[transition])
-                total += world.reward[transition]
-                learn(planner, laws, belief, pair, state)
-                step += 1
+                pair = state * len(planner.q_row) + choose(model, planner, state)
+                row = world.row_start[np.uint64(pair) :]
+                move = world.moves[np.uint64(pick(nature, world.chance, int(row[0]), int(row[1])))]
+                ends, age = move.ends > 0, age + 1
+                absorb(
+                    model, planner, pair, int(move.where), int(move.slot), move.seen_reward, ends
+                )
+                is_over = ends or age == world.time_limit
+                tick(model, planner, is_over)
+                state, total, step = int(move.next_state), total + move.reward, step + 1
+                if is_over:
+                    state, age = _start(world, nature), 0
                 batch.signals[DONE] += 1
             batch.curve[trial, checkpoint] = total
         batch.total_reward[trial] = total

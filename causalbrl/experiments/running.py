@@ -11,9 +11,10 @@ from causalbrl.errors import CausalBRLError, LimitError, ModelError
 from causalbrl.experiments.agents import agent_trials
 from causalbrl.experiments.learners import LearnerTrials
 from causalbrl.experiments.results import RegretResult, Result
+from causalbrl.experiments.stepping import is_agent, is_compiled, stepped_trials
 from causalbrl.experiments.trials import available_cores, run_trials
-from causalbrl.mdp.agent import Agent
 from causalbrl.mdp.model import MDP
+from causalbrl.mdp.toy_text import UnlistedModelError, is_environment, read_model
 from causalbrl.numerics import arguments
 from causalbrl.numerics.arrays import Ints, frozen
 from causalbrl.numerics.seeds import streams
@@ -35,6 +36,7 @@ def run(
 ) -> Any:
     """Run an agent in an MDP for `steps`, or a learner in an SCM for `episodes`.
 
+    The world may be a Gymnasium environment, and the agent anything with `act` and `observe`.
     Each trial starts from a copy of the agent, which is itself left unchanged. `seed` settles
     every trial, whatever the number of `workers` (threads; None for all cores). `checkpoints` is
     how many evenly spaced points the curves have, or a list of them. The progress bar shows on a
@@ -46,14 +48,14 @@ def run(
     >>> result.total_reward.shape, result.curve.shape
     ((50,), (50, 100))
     """
-    if isinstance(agent, Agent) and isinstance(world, MDP):
+    if is_agent(agent) and (isinstance(world, MDP) or is_environment(world)):
         unit, length, other = "steps", steps, episodes
     elif isinstance(agent, UCDTR) and isinstance(world, SCM):
         unit, length, other = "episodes", episodes, steps
     else:
         raise ModelError(
-            "run takes an agent with a cb.MDP, or a learner with a cb.SCM, but got "
-            f"{type(agent).__name__} with {type(world).__name__}."
+            "run takes an agent (with act and observe) in a cb.MDP or a Gymnasium environment, or "
+            f"a learner with a cb.SCM, but got {type(agent).__name__} with {type(world).__name__}."
         )
     if length is None or other is not None:
         raise CausalBRLError(f"Say how long {type(agent).__name__} runs with {unit}=, and only so.")
@@ -67,12 +69,25 @@ def run(
         )
     plan = streams(seed, trials, 2), marks.copy(), workers, progress, unit
 
-    if isinstance(agent, Agent):
-        curve, total_reward, _ = map(frozen, run_trials(agent_trials(agent, world), *plan))
+    if unit == "steps":
+        world = known_world(world)
+        if is_compiled(agent) and isinstance(world, MDP):
+            batches = run_trials(agent_trials(agent, world), *plan)
+        else:  # Python holds its lock, so more threads would only reorder the trials
+            batches = run_trials(stepped_trials(agent, world), *plan[:2], 1, *plan[3:])
+        curve, total_reward, _ = map(frozen, batches)
         return Result(total_reward, curve, marks)
     runner = LearnerTrials(agent, world)
     curve, total_reward, conflicts = map(frozen, run_trials(runner, *plan))
     return RegretResult(total_reward, curve, marks, conflicts, runner.model_error)
+
+
+def known_world(world: Any) -> Any:
+    """An environment's model where it lists one, since that runs faster. Otherwise, the world."""
+    try:
+        return read_model(world) if is_environment(world) else world
+    except UnlistedModelError:
+        return world
 
 
 def _checkpoints(wanted: int | Sequence[int], length: int) -> Ints:

@@ -7,9 +7,11 @@ from numpy import uint64 as unsigned
 from causalbrl.mdp.iteration import ONE
 from causalbrl.mdp.laws import Laws
 from causalbrl.numerics.arrays import Floats
-from causalbrl.numerics.jit import kernel
+from causalbrl.numerics.jit import generic_kernel, inner_kernel, kernel
 from causalbrl.numerics.sampling import binomial, dirichlet
 from causalbrl.numerics.seeds import Stream
+
+REFIT_TOLERANCE = 1e-7  # loose, because each refit goes on from where the last one stopped
 
 
 class Belief(NamedTuple):
@@ -23,7 +25,7 @@ class Belief(NamedTuple):
     scratch: Floats  # by entry
 
 
-@kernel
+@inner_kernel
 def record(laws: Laws, belief: Belief, slot: Any, times: float) -> None:
     """Count an observation. If a tangle has hidden ones, `refit` must follow."""
     belief.evidence[slot] += times
@@ -36,20 +38,20 @@ def record(laws: Laws, belief: Belief, slot: Any, times: float) -> None:
         count(belief, laws.block_of[entry], entry, times)
 
 
-@kernel
+@inner_kernel
 def count(belief: Belief, block: Any, entry: Any, times: float) -> None:
     belief.certain[entry] += times
     belief.counts[entry] += times
     belief.total[block] += times
 
 
-@kernel
+@inner_kernel
 def tangle_of_slot(laws: Laws, slot: int) -> int:
     first_draw = laws.draw_start[laws.path_start[slot]]
     return laws.tangle_of[laws.block_of[laws.entry[first_draw]]]
 
 
-@kernel
+@inner_kernel
 def path_chance(laws: Laws, values: Floats, path: int) -> float:
     """The chance of a path, were the entries to have these values."""
     chance = laws.factor[path]
@@ -58,7 +60,42 @@ def path_chance(laws: Laws, values: Floats, path: int) -> float:
     return chance
 
 
-@kernel
+@inner_kernel
+def urn_chance(
+    laws: Laws, counts: Floats, total: Floats, path: int, eta: float, law: Any, row: int
+) -> float:
+    """A path's expected chance. A second draw from a block sees the first, as in Pólya's urn.
+
+    In each of the law's blocks, the outcome that `row` names has η more counts.
+    """
+    chance = laws.factor[path]
+    for draw in range(laws.draw_start[path], laws.draw_start[path + 1]):
+        entry = laws.entry[draw]
+        block = laws.block_of[entry]
+        own, among = counts[entry], total[block] + eta
+        if eta > 0.0 and entry == _boosted_entry(laws, law, row, block):
+            own += eta
+        for earlier in range(laws.draw_start[path], draw):
+            own += laws.entry[earlier] == entry
+            among += laws.block_of[laws.entry[earlier]] == block
+        chance *= own / among
+    return chance
+
+
+@inner_kernel
+def _boosted_entry(laws: Laws, law: Any, row: int, block: int) -> int:
+    """Read the row's number as one digit for each of the law's blocks."""
+    for at in range(laws.law_block_start[law], laws.law_block_start[law + ONE]):
+        other = laws.law_block[at]
+        first = int(laws.entry_start[other])
+        size = int(laws.entry_start[other + 1]) - first
+        if other == block:
+            return first + row % size
+        row //= size
+    return -1
+
+
+@inner_kernel
 def slot_chance(laws: Laws, values: Floats, slot: int) -> float:
     chance = 0.0
     for path in range(laws.path_start[slot], laws.path_start[slot + 1]):
@@ -72,8 +109,8 @@ def fill_slot_chances(laws: Laws, values: Floats, out: Floats) -> None:
         out[slot] = slot_chance(laws, values, slot)
 
 
-@kernel
-def _share_out(
+@inner_kernel
+def share_out(
     laws: Laws, belief: Belief, tangle: int, values: Floats, counts: Floats, stream: Stream
 ) -> None:
     """Set `counts` to the certain ones plus a split of the hidden ones among their paths.
@@ -99,7 +136,7 @@ def _share_out(
                 counts[laws.entry[draw]] += share
 
 
-@kernel
+@inner_kernel
 def refit(laws: Laws, belief: Belief, tangle: int, tolerance: float, stream: Stream) -> None:
     """Split a tangle's hidden observations by EM, until no mean moves by `tolerance`.
 
@@ -121,7 +158,7 @@ def refit(laws: Laws, belief: Belief, tangle: int, tolerance: float, stream: Str
         if change < tolerance and not first_round:
             return
         first_round = False
-        _share_out(laws, belief, tangle, means, belief.counts, stream[:0])
+        share_out(laws, belief, tangle, means, belief.counts, stream[:0])
 
 
 @kernel
@@ -135,26 +172,37 @@ def record_all(laws: Laws, belief: Belief, evidence: Floats, stream: Stream) -> 
 
 
 @kernel
-def sample_entries(laws: Laws, belief: Belief, stream: Stream, values: Floats) -> None:
+def fill_draws(belief: Any, laws: Laws, stream: Stream, draws: Floats) -> None:
+    for draw in range(len(draws)):
+        sample_entries(belief, laws, stream, draws[draw])
+
+
+@generic_kernel
+def sample_entries(belief: Belief, laws: Laws, stream: Stream, values: Floats) -> None:
     """Draw every unknown probability from the posterior.
 
     EM's counts overstate what is known, so a tangle is drawn by data augmentation: split the
     hidden observations at random, draw the probabilities, and repeat.
     """
     for tangle in range(len(belief.hidden)):
-        counts = belief.counts
-        for round_ in range(1 + _rounds_to_mix(laws, belief, tangle)):
-            if round_ > 0:
-                counts = belief.scratch
-                _share_out(laws, belief, tangle, values, counts, stream)
-            for at in range(laws.tangle_block_start[tangle], laws.tangle_block_start[tangle + 1]):
-                block = laws.tangle_block[at]
-                first, last = int(laws.entry_start[block]), int(laws.entry_start[block + 1])
-                dirichlet(stream, counts, first, last, values)
+        if belief.hidden[tangle] > 0.0:
+            refit(laws, belief, tangle, REFIT_TOLERANCE, stream)
+        draw_tangle(laws, tangle, belief.counts, stream, values)
+        for _ in range(rounds_to_mix(laws, belief, tangle)):
+            share_out(laws, belief, tangle, values, belief.scratch, stream)
+            draw_tangle(laws, tangle, belief.scratch, stream, values)
 
 
-@kernel
-def _rounds_to_mix(laws: Laws, belief: Belief, tangle: int) -> int:
+@inner_kernel
+def draw_tangle(laws: Laws, tangle: int, counts: Floats, stream: Stream, values: Floats) -> None:
+    for at in range(laws.tangle_block_start[tangle], laws.tangle_block_start[tangle + 1]):
+        block = laws.tangle_block[at]
+        first, last = int(laws.entry_start[block]), int(laws.entry_start[block + 1])
+        dirichlet(stream, counts, first, last, values)
+
+
+@inner_kernel
+def rounds_to_mix(laws: Laws, belief: Belief, tangle: int) -> int:
     """The chain forgets its start in about (hidden / certain) rounds; allow five times that."""
     if belief.hidden[tangle] == 0.0:
         return 0

@@ -1,4 +1,8 @@
-"""Value iteration: the one backup that `solve` and every agent share."""
+"""Value iteration: the one sweep that all agents share.
+
+A backup is any NamedTuple with `state_start` and `rows`, for which `row_value` is registered. The
+values have one more place than there are states: it holds 0, and follows the end of an episode.
+"""
 
 import math
 from typing import Any, NamedTuple
@@ -8,7 +12,7 @@ from numpy import uint64 as unsigned  # spares each index the test for a negativ
 
 from causalbrl.mdp.layout import Layout
 from causalbrl.numerics.arrays import Array, Floats, Indices, Ints, starts
-from causalbrl.numerics.jit import kernel
+from causalbrl.numerics.jit import generic_kernel, inner_kernel, kernel
 
 RESOLUTION = 2.0**-50  # a relative change this small is rounding error
 ONE = unsigned(1)
@@ -27,24 +31,32 @@ class Backup(NamedTuple):
     discount: float
     state_start: Indices  # each state's rows
     rows: Array
-    next_state: Indices
+    target: Indices
     reward: Floats
     is_lifted: bool
     chance: Floats
     lift: Floats  # by law
     bonus: Floats  # by law
 
+    def fixed(self) -> tuple[Any, ...]:
+        return self.state_start, self.rows, self.reward
+
 
 def list_rows(layout: Layout, pair: Ints, chances: Any, law: Any) -> tuple[Indices, Array]:
     """A backup's `state_start` and `rows`, from each row's pair in rising order."""
     rows = np.empty(len(pair), ROW)
-    state, rows["action"] = np.divmod(pair, len(layout.actions))
+    state, rows["action"] = np.divmod(pair, len(layout.space.actions))
     rows["first"], rows["last"] = layout.row_start[pair], layout.row_start[pair + 1]
     rows["chances"], rows["law"] = chances, law
-    return starts(state, len(layout.states)), rows
+    return starts(state, len(layout.space.states)), rows
 
 
-@kernel
+@generic_kernel
+def survey(backup: Backup, values: Floats) -> None:
+    """Work out, before a sweep, whatever its rows need to know of the values as a whole."""
+
+
+@generic_kernel
 def row_value(backup: Backup, values: Floats, row: Any) -> float:
     size = row.last - row.first
     sums = _add(backup, values, row, unsigned(0), backup.bonus[row.law], -math.inf)
@@ -59,30 +71,32 @@ def row_value(backup: Backup, values: Floats, row: Any) -> float:
     return total + backup.lift[row.law] * top if backup.is_lifted else total
 
 
-@kernel
+@inner_kernel
 def _add(
     backup: Backup, values: Floats, row: Any, offset: Any, total: float, top: float
 ) -> tuple[float, float]:
     """Take one transition into a row's mean and maximum."""
     transition = row.first + offset
-    gain = backup.reward[transition] + backup.discount * values[backup.next_state[transition]]
+    gain = backup.reward[transition] + backup.discount * values[backup.target[transition]]
     return total + backup.chance[row.chances + offset] * gain, gain if gain > top else top
 
 
-@kernel
-def sweep(backup: Backup, values: Floats, updated: Floats) -> tuple[float, float]:
-    """Back up every state into `updated`, which may be `values` itself.
+@inner_kernel
+def sweep(backup: Any, values: Floats, updated: Floats, cap: float) -> tuple[float, float]:
+    """Back up every state into `updated`, which may be `values` itself, to at most `cap`.
 
     Returns the smallest and the largest change.
     """
+    survey(backup, values)
     least, most = math.inf, -math.inf
     row = unsigned(0)
-    for state in range(len(values)):
+    for state in range(len(values) - 1):
         best, end = -math.inf, backup.state_start[state + 1]
         while row < end:
             value = row_value(backup, values, backup.rows[row])
             best = value if value > best else best
             row += ONE
+        best = best if best < cap else cap
         change = best - values[state]
         least = change if change < least else least
         most = change if change > most else most
@@ -90,12 +104,12 @@ def sweep(backup: Backup, values: Floats, updated: Floats) -> tuple[float, float
     return least, most
 
 
-@kernel
-def settle(backup: Backup, values: Floats, tolerance: float) -> None:
+@inner_kernel
+def settle(backup: Any, values: Floats, tolerance: float, cap: float) -> None:
     """Sweep in place until no value moves by `tolerance`, as the BOLT paper does."""
     sweeps = 0
     while True:
-        least, most = sweep(backup, values, values)
+        least, most = sweep(backup, values, values, cap)
         change, sweeps = max(most, -least), sweeps + 1
         if change < tolerance or (sweeps % 64 == 0 and change <= RESOLUTION * largest(values)):
             return
@@ -109,22 +123,11 @@ def largest(values: Floats) -> float:
     return size
 
 
-@kernel
-def fill_q_row(backup: Backup, values: Floats, state: int, out: Floats) -> None:
+@inner_kernel
+def fill_q_row(backup: Any, values: Floats, state: int, cap: float, out: Floats) -> None:
+    """An action that is not available gets −∞. The values must have been surveyed."""
     for action in range(len(out)):
         out[action] = -math.inf
     for at in range(backup.state_start[state], backup.state_start[state + 1]):
         row = backup.rows[at]
-        out[row.action] = max(out[row.action], row_value(backup, values, row))
-
-
-@kernel
-def _fill_q_table(backup: Backup, values: Floats, out: Floats) -> None:
-    for state in range(len(values)):
-        fill_q_row(backup, values, state, out[state])
-
-
-def q_table(backup: Backup, values: Floats, num_actions: int) -> Floats:
-    table = np.empty((len(values), num_actions))
-    _fill_q_table(backup, values, table)
-    return table
+        out[row.action] = max(out[row.action], min(row_value(backup, values, row), cap))

@@ -1,170 +1,218 @@
-"""How a posterior becomes a backup: the mean model, BOLT's fictitious counts and BEB's bonus."""
+"""How a posterior becomes a backup: the mean model, fictitious counts and bonuses."""
 
+import math
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy import uint64 as unsigned
 
 from causalbrl.errors import LimitError
-from causalbrl.mdp.belief import Belief
+from causalbrl.mdp.belief import REFIT_TOLERANCE, Belief, count, record, refit, urn_chance
 from causalbrl.mdp.iteration import ONE, Backup, list_rows
 from causalbrl.mdp.laws import Laws
-from causalbrl.mdp.layout import Layout
-from causalbrl.numerics.arrays import Floats, Indices, indices, owners, spans
-from causalbrl.numerics.jit import kernel
+from causalbrl.mdp.planning import STALE, Planner, absorb
+from causalbrl.mdp.structure import Structure
+from causalbrl.numerics.arrays import Floats, Indices, Ints, indices, owners, spans
+from causalbrl.numerics.jit import generic_kernel, inner_kernel, kernel
+from causalbrl.numerics.seeds import Stream
 
 MOST_CHANCES = 50_000_000
 
 
 class Optimism(NamedTuple):
-    """With θ a block's counts, Q(s, a) = (θ·g + η max g) / (‖θ‖ + η) + β / (1 + ‖θ‖)."""
+    """With θ a block's counts and n their sum, Q(s, a) = (θ·g + η max g) / (n + η) + bonus."""
 
     eta: float = 0.0
-    beta: float = 0.0
+    beta: float = 0.0  # a bonus of β / (1 + n)
+    root: float = 0.0  # a bonus of this over √n
+    spread: float = 0.0  # a bonus of this times the root of the odds' total posterior variance
+    known: float = 0.0  # while n is less, the bonus is infinite, and so Q is at its cap
+
+
+@inner_kernel
+def bonus_of(optimism: Optimism, total: float, squares: float) -> float:
+    """`squares` is Σθ², and only the variance bonus needs it."""
+    bonus = optimism.beta / (1.0 + total)
+    if optimism.spread > 0.0:
+        variance = max(1.0 - squares / (total * total), 0.0) / (1.0 + total)
+        bonus += optimism.spread * math.sqrt(variance)
+    if optimism.known > 0.0:
+        bonus = math.inf if total < optimism.known else bonus + optimism.root / math.sqrt(total)
+    return bonus
 
 
 class Outlook(NamedTuple):
-    """A backup, and how to keep it in step with a posterior."""
+    """A backup, and the posterior that it is kept in step with."""
 
-    backup: Backup
+    backup: Any
     optimism: Optimism
     chance_start: Indices  # by law
+    laws: Laws
+    belief: Any
+
+    def fixed(self) -> tuple[Any, ...]:
+        return self.chance_start, self.laws
+
+
+def list_backup(
+    structure: Structure, rows: Floats, target: Indices, reward: Floats, discount: float
+) -> tuple[Backup, Indices]:
+    """A backup with so many rows for each law, all zero, and where each law's chances start."""
+    law_of, slots = structure.view.law_of, np.diff(structure.view.slot_start)
+    size = (rows * slots)[law_of].sum()
+    if size > MOST_CHANCES:
+        raise LimitError(
+            f"The agent would weigh {size:.3g} probabilities, past the limit of {MOST_CHANCES:,}. "
+            "Use BEB, a sparser prior, fewer samples or fewer draws a step."
+        )
+    chance_start = indices(np.concatenate([[0], np.cumsum(rows * slots)]))
+    repeats: Ints = (rows * (slots > 0)).astype(np.int64)[law_of]
+    pair = np.repeat(np.arange(len(repeats)), repeats)
+    law = law_of[pair]
+    chances = chance_start[law] + spans(np.zeros_like(repeats), repeats) * slots[law]
+    listed = list_rows(structure.layout, pair, chances, law)
+    zeros = np.zeros(chance_start[-1]), np.zeros(len(slots)), np.zeros(len(slots))
+    return Backup(discount, *listed, target, reward, False, *zeros), chance_start
 
 
 def build_outlook(
-    layout: Layout, laws: Laws, belief: Belief, optimism: Optimism, reward: Floats, discount: float
+    structure: Structure,
+    belief: Any,
+    optimism: Optimism,
+    target: Indices,
+    reward: Floats,
+    discount: float,
 ) -> Outlook:
-    num_laws, slots = len(laws.is_plain), np.diff(laws.slot_start)
-    rows = np.ones(num_laws)
-    if optimism.eta > 0:  # one row for each way to boost one outcome in every block
-        np.multiply.at(
-            rows, owners(laws.law_block_start), np.diff(laws.entry_start)[laws.law_block]
-        )
-        rows[laws.is_plain] = 1
-    size = (rows * slots)[laws.of_pair].sum()
-    if size > MOST_CHANCES:
-        raise LimitError(
-            f"BOLT would weigh {size:.3g} probabilities, past the limit of {MOST_CHANCES:,}, "
-            "because steps draw from many blocks at once. Use BEB, or fewer draws a step."
-        )
-    chance_start = indices(np.concatenate([[0], np.cumsum(rows * slots)]))
-    count = rows.astype(np.int64)[laws.of_pair]
-    pair = np.repeat(np.arange(len(count)), count)
-    law = laws.of_pair[pair]
-    chances = chance_start[law] + spans(np.zeros_like(count), count) * slots[law]
-    backup = Backup(
-        discount,
-        *list_rows(layout, pair, chances, law),
-        layout.next_state,
-        reward,
-        is_lifted=optimism.eta > 0,
-        chance=np.empty(chance_start[-1]),
-        lift=np.zeros(num_laws),
-        bonus=np.zeros(num_laws),
-    )
-    outlook = Outlook(backup, optimism, chance_start)
-    _refresh_all(laws, belief, outlook)
+    laws, is_lifted = structure.laws, optimism.eta > 0
+    rows = np.ones(len(laws.own_block))
+    if is_lifted:  # one row for each way to boost one outcome in every block
+        sizes = np.diff(laws.entry_start)[laws.law_block]
+        np.multiply.at(rows, owners(laws.law_block_start), sizes)
+    rows = np.where(laws.is_plain, 1.0, rows[: len(laws.is_plain)])
+    backup, chance_start = list_backup(structure, rows, target, reward, discount)
+    outlook = Outlook(backup._replace(is_lifted=is_lifted), optimism, chance_start, laws, belief)
+    _refresh_from_python(outlook)
     return outlook
 
 
-@kernel
-def _refresh_all(laws: Laws, belief: Belief, outlook: Outlook) -> None:
-    for law in range(len(laws.is_plain)):
-        refresh(laws, belief, outlook, unsigned(law))
+def mean_chances(structure: Structure, belief: Any) -> Floats:
+    """The expected chance of each slot."""
+    nothing = indices([]), np.empty(0)
+    return build_outlook(structure, belief, Optimism(), *nothing, 0.0).backup.chance
+
+
+@absorb.register
+def absorb_into_outlook(
+    model: Outlook, planner: Planner, pair: int, where: int, slot: int, reward: float, ends: bool
+) -> None:
+    if ends:
+        model.backup.target[where] = planner.values.shape[1] - 1
+    take_in(model.belief, model, unsigned(slot), planner.stream)
+    planner.clock[STALE] = 1
+
+
+@generic_kernel
+def take_in(belief: Belief, outlook: Outlook, slot: Any, stream: Stream) -> None:
+    """Count an observation, and refresh the laws that it bears on."""
+    laws = outlook.laws
+    law = laws.of_slot[slot]
+    if laws.own_block[law] >= 0:  # the usual case, in a third of the look-ups
+        block = unsigned(laws.own_block[law])
+        belief.evidence[slot] += 1.0
+        count(belief, block, laws.entry_start[block] + (slot - laws.slot_start[law]), 1.0)
+        _refresh_own(outlook, law, block)
+        return
+    record(laws, belief, slot, 1.0)
+    for at in range(laws.law_block_start[law], laws.law_block_start[law + ONE]):
+        block = laws.law_block[at]
+        tangle = laws.tangle_of[block]
+        is_hidden = belief.hidden[tangle] > 0.0
+        if is_hidden:
+            refit(laws, belief, tangle, REFIT_TOLERANCE, stream)
+        for place in range(laws.tangle_block_start[tangle], laws.tangle_block_start[tangle + ONE]):
+            other = laws.tangle_block[place]
+            if is_hidden or other == block:
+                for user in range(laws.block_law_start[other], laws.block_law_start[other + ONE]):
+                    _refresh(outlook, unsigned(laws.block_law[user]))
 
 
 @kernel
-def refresh(laws: Laws, belief: Belief, outlook: Outlook, law: Any) -> None:
+def _refresh_from_python(outlook: Outlook) -> None:
+    refresh_all(outlook)
+
+
+@inner_kernel
+def refresh_all(outlook: Outlook) -> None:
+    for law in range(len(outlook.laws.is_plain)):
+        _refresh(outlook, unsigned(law))
+
+
+@inner_kernel
+def _refresh(outlook: Outlook, law: Any) -> None:
     """Rewrite one law's part of the backup from the current counts. Known laws get no optimism."""
-    if laws.is_plain[law]:
-        _refresh_plain(laws, belief, outlook, law)
+    if outlook.laws.is_plain[law]:
+        _refresh_plain(outlook, law)
     else:
-        _refresh_compound(laws, belief, outlook, law)
+        _refresh_compound(outlook, law)
 
 
-@kernel
-def refresh_own(laws: Laws, belief: Belief, outlook: Outlook, law: Any, block: Any) -> None:
-    """`refresh`, for a law with a block of its own."""
-    scale = _weigh(outlook, law, belief.total[block])
+@inner_kernel
+def _refresh_own(outlook: Outlook, law: Any, block: Any) -> None:
+    laws, scale = outlook.laws, _weigh(outlook, law, block)
     entry, at = unsigned(laws.entry_start[block]), unsigned(outlook.chance_start[law])
     while entry < laws.entry_start[block + ONE]:
-        outlook.backup.chance[at] = belief.counts[entry] * scale
+        outlook.backup.chance[at] = outlook.belief.counts[entry] * scale
         entry, at = entry + ONE, at + ONE
 
 
-@kernel
-def _weigh(outlook: Outlook, law: Any, total: float) -> float:
+@inner_kernel
+def _weigh(outlook: Outlook, law: Any, block: Any) -> float:
     """Set the lift and bonus of a law with one block. Returns the chance that one count adds."""
-    scale = 1.0 / (total + outlook.optimism.eta)
+    scale = 1.0 / (outlook.belief.total[block] + outlook.optimism.eta)
     outlook.backup.lift[law] = outlook.optimism.eta * scale
-    outlook.backup.bonus[law] = _bonus(outlook.optimism, total)
+    outlook.backup.bonus[law] = _block_bonus(outlook, block)
     return scale
 
 
-@kernel
-def _bonus(optimism: Optimism, total: float) -> float:
-    return optimism.beta / (1.0 + total)
+@inner_kernel
+def _block_bonus(outlook: Outlook, block: Any) -> float:
+    start, squares = outlook.laws.entry_start, 0.0
+    if outlook.optimism.spread > 0.0:
+        for entry in range(start[block], start[block + ONE]):
+            squares += outlook.belief.counts[entry] ** 2
+    return bonus_of(outlook.optimism, outlook.belief.total[block], squares)
 
 
-@kernel
-def _refresh_plain(laws: Laws, belief: Belief, outlook: Outlook, law: Any) -> None:
+@inner_kernel
+def _refresh_plain(outlook: Outlook, law: Any) -> None:
     """The best outcome to boost is the one with the largest g, so no rows need listing."""
-    backup = outlook.backup
-    scale = _weigh(outlook, law, belief.total[laws.law_block[laws.law_block_start[law]]])
+    laws, counts = outlook.laws, outlook.belief.counts
+    scale = _weigh(outlook, law, unsigned(laws.law_block[laws.law_block_start[law]]))
     slot, at = unsigned(laws.slot_start[law]), unsigned(outlook.chance_start[law])
     path = unsigned(laws.path_start[slot])
     shift = unsigned(laws.draw_start[path]) - path  # each path here is one draw
     while slot < laws.slot_start[law + ONE]:
-        count, slot = 0.0, slot + ONE
+        total, slot = 0.0, slot + ONE
         while path < laws.path_start[slot]:
-            count, path = count + belief.counts[laws.entry[shift + path]], path + ONE
-        backup.chance[at] = count * scale
+            total, path = total + counts[laws.entry[shift + path]], path + ONE
+        outlook.backup.chance[at] = total * scale
         at += ONE
 
 
-@kernel
-def _refresh_compound(laws: Laws, belief: Belief, outlook: Outlook, law: Any) -> None:
+@inner_kernel
+def _refresh_compound(outlook: Outlook, law: Any) -> None:
+    laws, belief, eta = outlook.laws, outlook.belief, outlook.optimism.eta
     first, last = laws.law_block_start[law], laws.law_block_start[law + ONE]
     bonus = 0.0
     for drawn in range(first, last):
-        bonus += _bonus(outlook.optimism, belief.total[laws.law_block[drawn]]) / (last - first)
+        bonus += _block_bonus(outlook, unsigned(laws.law_block[drawn])) / (last - first)
     outlook.backup.bonus[law] = bonus
     at, row = int(outlook.chance_start[law]), 0
     while at < outlook.chance_start[law + ONE]:
         for slot in range(laws.slot_start[law], laws.slot_start[law + ONE]):
             chance = 0.0
             for path in range(laws.path_start[slot], laws.path_start[slot + 1]):
-                chance += _mean_chance(laws, belief, outlook.optimism.eta, law, row, path)
+                chance += urn_chance(laws, belief.counts, belief.total, path, eta, law, row)
             outlook.backup.chance[at] = chance
             at += 1
         row += 1
-
-
-@kernel
-def _mean_chance(laws: Laws, belief: Belief, eta: float, law: Any, row: int, path: int) -> float:
-    """A path's expected chance. A second draw from a block sees the first, as in Pólya's urn."""
-    chance = laws.factor[path]
-    for draw in range(laws.draw_start[path], laws.draw_start[path + 1]):
-        entry = laws.entry[draw]
-        block = laws.block_of[entry]
-        count, total = belief.counts[entry], belief.total[block] + eta
-        if entry == _boosted_entry(laws, law, row, block):
-            count += eta
-        for earlier in range(laws.draw_start[path], draw):
-            count += laws.entry[earlier] == entry
-            total += laws.block_of[laws.entry[earlier]] == block
-        chance *= count / total
-    return chance
-
-
-@kernel
-def _boosted_entry(laws: Laws, law: Any, row: int, block: int) -> int:
-    """Read the row's number as one digit for each of the law's blocks."""
-    for at in range(laws.law_block_start[law], laws.law_block_start[law + ONE]):
-        other = laws.law_block[at]
-        first = int(laws.entry_start[other])
-        size = int(laws.entry_start[other + 1]) - first
-        if other == block:
-            return first + row % size
-        row //= size
-    return -1

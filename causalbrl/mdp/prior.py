@@ -1,29 +1,36 @@
 """Conjugate priors over MDPs, and their posteriors."""
 
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, replace
+import copy
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import replace
 from functools import cached_property
-from typing import Any
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
-from causalbrl.errors import DataError, LimitError, ModelError, suggestion
-from causalbrl.mdp.belief import Belief, fill_slot_chances, record_all, sample_entries
-from causalbrl.mdp.laws import Laws, compile_laws
-from causalbrl.mdp.layout import Layout, numbers
+from causalbrl.errors import DataError, ModelError, suggestion
+from causalbrl.mdp.belief import Belief, fill_draws, fill_slot_chances, record_all
+from causalbrl.mdp.laws import Laws
+from causalbrl.mdp.layout import Layout
+from causalbrl.mdp.likelihood import log_likelihood
 from causalbrl.mdp.model import MDP, rounding_allowance
-from causalbrl.mdp.optimism import Optimism, build_outlook
+from causalbrl.mdp.observations import UNSEEN, Observations, Sightings, coded, match
+from causalbrl.mdp.optimism import mean_chances
+from causalbrl.mdp.rewards import numbers
+from causalbrl.mdp.space import OnSpace, Space, levels
+from causalbrl.mdp.structure import Structure
 from causalbrl.numerics import arguments
-from causalbrl.numerics.arrays import Floats, Ints
+from causalbrl.numerics.arrays import Array, Floats, Ints, sums
 from causalbrl.numerics.blocks import Blocks, Site
-from causalbrl.numerics.seeds import streams
-from causalbrl.records.levels import Label, Levels
+from causalbrl.numerics.seeds import generator, streams
+from causalbrl.numerics.value import Value
+from causalbrl.records.levels import Label
 
-MOST_PAIRS = 5_000_000
+if TYPE_CHECKING:
+    from causalbrl.mdp.cluster_prior import ClusterPrior
 
 
-@dataclass(frozen=True, eq=False, repr=False)
-class MDPPrior:
+class MDPPrior(OnSpace):
     """A distribution over transition probabilities. It never changes; `update` makes a new one.
 
     >>> from causalbrl.models import chain
@@ -33,54 +40,92 @@ class MDPPrior:
     (tensor(2.), tensor(3.))
     """
 
-    layout: Layout
-    blocks: Blocks
-    laws: Laws
-    evidence: Floats  # how often each slot of the laws was observed
+    def __init__(self, structure: Structure) -> None:
+        self.space, self.structure = structure.layout.space, structure
+        self.evidence = np.zeros(structure.laws.slot_start[-1])  # how often each slot was seen
+        self.endings = np.full(len(self.layout.ends), UNSEEN, np.int8)  # as seen, by transition
 
-    @classmethod
+    @staticmethod
     def from_pyro(
-        cls,
         model: Callable[[], Callable[..., Any]],
         num_states: int | None = None,
         num_actions: int | None = None,
         *,
         states: Sequence[Label] | None = None,
         actions: Sequence[Label] | None = None,
+        terminal: Iterable[Label] = (),
+        available: Any = None,
     ) -> "MDPPrior":
         """Derive the prior from a program that samples its unknowns and returns a step function.
 
         With `num_states` and `num_actions`, the step receives integer tensors. With `states` or
-        `actions`, it receives those labels.
+        `actions`, it receives those labels. `terminal` and `available` are as for `cb.MDP`, and the
+        step is not called for what they leave out.
         """
-        state_levels = _levels("state", num_states, states)
-        action_levels = _levels("action", num_actions, actions)
-        if len(state_levels) * len(action_levels) > MOST_PAIRS:
-            raise LimitError(
-                f"{len(state_levels):,} states and {len(action_levels):,} actions pass the limit "
-                f"of {MOST_PAIRS:,} pairs."
-            )
+        names = levels("state", num_states, states), levels("action", num_actions, actions)
+        space = Space.checked(*names, available, terminal)
         from causalbrl.tracing.steps import trace_prior
 
-        blocks, paths = trace_prior(model, state_levels.labels, action_levels.labels)
-        layout, laws = compile_laws(blocks, paths, state_levels, action_levels)
-        return cls(layout, blocks, laws, np.zeros(laws.slot_start[-1]))
+        traced = trace_prior(model, names[0].labels, names[1].labels, space.live_pairs)
+        return MDPPrior(Structure.compiled(space, traced))
 
-    @property
-    def num_states(self) -> int:
-        return len(self.layout.states)
+    @staticmethod
+    def flat(
+        num_states: int | None = None,
+        num_actions: int | None = None,
+        concentration: float | None = None,
+        *,
+        rewards: Sequence[float] | None = None,
+        states: Sequence[Label] | None = None,
+        actions: Sequence[Label] | None = None,
+        terminal: Iterable[Label] = (),
+        available: Any = None,
+    ) -> "MDPPrior":
+        """Any pair may lead anywhere, by odds of its own. Memory follows what is observed.
 
-    @property
-    def num_actions(self) -> int:
-        return len(self.layout.actions)
+        `rewards` lists the values that an unknown reward can take; an outcome is then a next state
+        with a reward. Each outcome has `concentration`, by default 1 over their number.
 
-    @property
-    def states(self) -> Sequence[Label]:
-        return self.layout.states.labels
+        >>> cb.MDPPrior.flat(3, 1).update([0], [0], [2]).mean_transitions()[0, 0].round(2)
+        array([0.17, 0.17, 0.67])
+        """
+        from causalbrl.mdp.flat_prior import FlatPrior
 
-    @property
-    def actions(self) -> Sequence[Label]:
-        return self.layout.actions.labels
+        names = levels("state", num_states, states), levels("action", num_actions, actions)
+        return FlatPrior(Space.checked(*names, available, terminal), concentration, rewards)
+
+    @staticmethod
+    def sparse(
+        possible: Any,
+        concentration: float = 1.0,
+        *,
+        states: Sequence[Label] | None = None,
+        actions: Sequence[Label] | None = None,
+        terminal: Iterable[Label] = (),
+    ) -> "MDPPrior":
+        """Each pair has known possible next states, and odds of its own.
+
+        `possible` is an array (S, A, S), or sparse (S·A, S), whose nonzero entries mark them. An
+        action with none is not available. Given a `cb.MDP`, the prior knows all but its odds.
+
+        >>> from causalbrl.models import chain
+        >>> cb.MDPPrior.sparse(chain.world()).mean_transitions()[2, 0]
+        array([0.5, 0. , 0. , 0.5, 0. ])
+        """
+        from causalbrl.mdp.support import independent_rows, read_support
+
+        concentration = arguments.real("concentration", concentration, strict=True)
+        layout = read_support(possible, states, actions, terminal)
+        return MDPPrior(independent_rows(layout, concentration))
+
+    def clustered(self, site: str, concentration: float = 1.0) -> "ClusterPrior":
+        """Let the items along a site's first axis share their odds, in clusters that are unknown.
+
+        The clusters follow a Chinese restaurant process; a larger `concentration` makes more.
+        """
+        from causalbrl.mdp.cluster_prior import ClusterPrior
+
+        return ClusterPrior(self.tabulated(), self._site(site), concentration)
 
     @property
     def sites(self) -> tuple[str, ...]:
@@ -92,57 +137,92 @@ class MDPPrior:
         """False once some observation could have come from more than one outcome."""
         return not self._belief.hidden.any()
 
-    def update(self, states: Any, actions: Any, next_states: Any) -> "MDPPrior":
-        """The posterior after these transitions, given as three sequences of equal length."""
-        try:
-            lengths = [len(states), len(actions), len(next_states)]
-        except TypeError:
-            raise DataError("update takes sequences: write update([s], [a], [s_next]).") from None
-        if len(set(lengths)) > 1:
-            raise DataError(
-                "update needs as many states, actions and next states, "
-                "but got {}, {} and {}.".format(*lengths)
-            )
-        layout = self.layout
-        pair = layout.states.codes(states) * self.num_actions + layout.actions.codes(actions)
-        next_state = layout.states.codes(next_states)
-        transition = layout.find(pair, next_state)
-        for at in np.flatnonzero(transition < 0)[:1]:
-            raise layout.ruled_out(pair[at], next_state[at], f", at position {at}")
-        seen = np.bincount(self.slot_of_transition[transition], minlength=len(self.evidence))
-        return replace(self, evidence=self.evidence + seen)
+    def update(
+        self,
+        states: Any,
+        actions: Any,
+        next_states: Any,
+        *,
+        rewards: Any = None,
+        terminated: Any = None,
+        outcomes: Mapping[str, Any] | None = None,
+    ) -> Self:
+        """The posterior after these transitions, given as sequences of equal length.
+
+        `rewards` count where the prior has them as outcomes. `outcomes` maps sites of the step to
+        what they drew, with None where that was not seen and −1 where the site was not drawn.
+        """
+        seen = coded(self.space, states, actions, next_states, rewards, terminated, outcomes)
+        return self.counted(*seen.distinct())
 
     def __getitem__(self, site: str) -> Any:
         """A site's posterior: a `pyro.distributions.Beta` or `Dirichlet` in the site's shape."""
-        found, belief = self._site(site), self._belief
-        if (belief.counts != belief.certain)[found.entries].any():
+        if self._is_mixture(self._site(site)):
             raise ModelError(
-                f"The posterior of {site!r} is a mixture of Dirichlets, because some observed "
-                f"transitions could have come from several outcomes. Use .mean({site!r}) for its "
-                "mean and .sample() for draws."
+                f"The posterior of {site!r} is a mixture of Dirichlets, because the data leave "
+                f"open which outcome or cluster each step came from. Use .mean({site!r}) for its "
+                "mean, and .sample() or .distributions() for draws."
             )
         from causalbrl.tracing.unknowns import as_distribution
 
-        return as_distribution(found, belief.counts)
+        return as_distribution(self._site(site), self._belief.counts)
+
+    def distributions(self, draws: int = 1000, seed: int | None = None) -> dict[str, Any]:
+        """Every site as a Pyro distribution. A mixture is an `Empirical` over so many draws."""
+        from causalbrl.tracing.unknowns import as_empirical
+
+        mixed = {name: site for name, site in self.blocks.sites.items() if self._is_mixture(site)}
+        drawn = self.sample(seed, draws) if mixed else {}
+        return {
+            name: as_empirical(mixed[name], drawn[name]) if name in mixed else self[name]
+            for name in self.sites
+        }
 
     def mean(self, site: str) -> Floats:
         """A site's posterior mean, as an array in the site's shape."""
         return self._site(site).value_of(self.blocks.normalised(self._belief.counts))
 
-    def sample(self, seed: int | None = None) -> dict[str, Floats]:
-        """One draw of every site, in the form that `to_mdp` takes."""
-        values = np.empty(len(self.blocks.concentration))
-        belief = self._belief._replace(scratch=np.empty_like(values))
-        sample_entries(self.laws, belief, streams(seed), values)
-        return {name: site.value_of(values) for name, site in self.blocks.sites.items()}
+    def sample(self, seed: int | None = None, draws: int | None = None) -> dict[str, Floats]:
+        """One draw of every site, in the form that `to_mdp` takes, or `draws` of them stacked."""
+        count = 1 if draws is None else arguments.whole("draws", draws)
+        values = np.empty((count, len(self.blocks.concentration)))
+        self._fill_draws(streams(seed), values)
+        return {
+            name: np.stack([site.value_of(row) for row in values])[slice(None) if draws else 0]
+            for name, site in self.blocks.sites.items()
+        }
+
+    def log_marginal_likelihood(self, seed: int | None = None, particles: int = 4000) -> Value:
+        """The log of the chance that the original prior gave to all that has been observed.
+
+        Of two priors updated with the same data, the difference is the log Bayes factor. It is
+        exact where the posterior is; otherwise it is simulated, and `.error` says how closely.
+
+        >>> from causalbrl.models import chain
+        >>> round(chain.prior("tied").update([0, 1], [0, 0], [1, 2]).log_marginal_likelihood(), 4)
+        -1.0986
+        """
+        particles = arguments.whole("particles", particles, 100)
+        return log_likelihood(self.blocks, self.laws, self._belief, generator(seed), particles)
 
     def mean_transitions(self, sparse: bool = False) -> Any:
         """The expected transition probabilities: an array (S, A, S), or sparse (S·A, S)."""
-        outlook = build_outlook(self.layout, self.laws, self._belief, Optimism(), np.empty(0), 0.0)
-        return self.layout.table(outlook.backup.chance[self.slot_of_transition], sparse)
+        chance = mean_chances(self.structure, self._belief)
+        return self.layout.table(chance[self.slot_of_transition], sparse)
 
-    def to_mdp(self, rewards: Any, values: Mapping[str, Any], start: Label = None) -> MDP:
-        """The MDP in which each site has the given value, such as {"slip": 0.2}."""
+    def to_mdp(
+        self,
+        rewards: Any,
+        values: Mapping[str, Any],
+        start: Any = None,
+        *,
+        time_limit: int | None = None,
+        observed: Sequence[str] = (),
+    ) -> MDP:
+        """The MDP in which each site has the given value, such as {"slip": 0.2}.
+
+        In `run`, it shows agents what the step draws at the `observed` sites.
+        """
         if not isinstance(values, Mapping):
             raise ModelError(f"Give a dict with a value for each of the sites {self.sites}.")
         entries = np.empty(len(self.blocks.concentration))
@@ -150,62 +230,126 @@ class MDPPrior:
             entries[self._site(name).entries] = _site_entries(self._site(name), value).ravel()
         if absent := [name for name in self.sites if name not in values]:
             raise ModelError(f"to_mdp needs a value for every site, and {absent[0]!r} has none.")
-        chance = np.empty(len(self.evidence))
-        fill_slot_chances(self.laws, self.blocks.normalised(entries), chance)
-        return MDP.from_layout(self.layout, chance[self.slot_of_transition], rewards, start)
+        sites = (observed,) if isinstance(observed, str) else tuple(sorted(observed))
+        structure = self.structure.seeing(sites)
+        layout, ends = structure.views[sites].layout, self.layout_with_endings.ends
+        if sites:
+            ends = ends[match(self.layout, Observations.of(layout))]
+        chance = np.empty(structure.laws.slot_start[-1])
+        fill_slot_chances(structure.laws, self.blocks.normalised(entries), chance)
+        chance = chance[structure.slots(sites, np.arange(len(ends)))]
+        return MDP.from_layout(replace(layout, ends=ends), chance, rewards, start, time_limit)
 
-    def sample_mdp(self, rewards: Any, seed: int | None = None, start: Label = None) -> MDP:
+    def sample_mdp(self, rewards: Any = None, seed: int | None = None, start: Any = None) -> MDP:
         """An MDP drawn from this distribution."""
         return self.to_mdp(rewards, self.sample(seed), start)
 
+    # What follows serves the agents.
+
+    @property
+    def layout(self) -> Layout:
+        return self.structure.layout
+
+    @property
+    def layout_with_endings(self) -> Layout:
+        return replace(self.layout, ends=self.layout.ends | (self.endings == 1))
+
+    @property
+    def blocks(self) -> Blocks:
+        return self.structure.blocks
+
+    @property
+    def laws(self) -> Laws:
+        return self.structure.laws
+
     @property
     def slot_of_transition(self) -> Ints:
-        pair = self.layout.pair
-        position = np.arange(len(pair)) - self.layout.row_start[pair]
-        return self.laws.slot_start[self.laws.of_pair[pair]] + position
+        return self.structure.view.slots(np.arange(len(self.layout.ends)))
 
-    def new_belief(self) -> Belief:
+    @property
+    def num_observations(self) -> float:
+        return float(self.evidence.sum())
+
+    def tabulated(self) -> "MDPPrior":
+        """This prior, with every possible transition listed."""
+        return self
+
+    def locate(self, seen: Observations, endings: Array) -> tuple[Structure, Sightings, Array]:
+        """Look up observations, and check that no transition has both ended and gone on."""
+        structure, sightings = self.structure.locate(seen)
+        told = np.flatnonzero(seen.ends != UNSEEN)
+        where, after = sightings.where[told], endings.copy() if len(told) else endings
+        after[where] = np.where(endings[where] == UNSEEN, seen.ends[told], endings[where])
+        for at in told[after[where] != seen.ends[told]][:1]:
+            raise self.wavering(seen.pair[at], seen.next_state[at], seen.where(at))
+        return structure, sightings, after
+
+    def wavering(self, pair: int, next_state: int, remark: str = "") -> DataError:
+        return DataError(
+            f"The transition ({self.space.describe(pair, next_state)}){remark} ends the episode "
+            "at some times and not at others. A time limit is truncated, not terminated. If it is "
+            "down to chance, return cb.Transition(next_state, terminated=...) from the step."
+        )
+
+    def counted(self, seen: Observations, times: Ints) -> Self:
+        structure, sightings, endings = self.locate(seen, self.endings)
+        evidence = sums(sightings.slot, times, int(structure.laws.slot_start[-1]))
+        evidence[: len(self.evidence)] += self.evidence
+        return self.replaced(structure=structure, evidence=evidence, endings=endings)
+
+    def replaced(self, **parts: Any) -> Self:
+        """A copy with these attributes changed, and nothing cached."""
+        other, kind = copy.copy(self), type(self)
+        for name in vars(self):
+            if isinstance(getattr(kind, name, None), cached_property):
+                delattr(other, name)
+        vars(other).update(parts)
+        return other
+
+    def new_belief(self) -> Any:
         """A copy of the counts, for an agent to change."""
-        return Belief(*(array.copy() for array in self._belief))
+        return copy.deepcopy(self._belief)
 
-    @cached_property
-    def _belief(self) -> Belief:
-        prior = self.blocks.concentration
+    def belief_from(self, concentration: Floats) -> Belief:
         belief = Belief(
             evidence=np.zeros_like(self.evidence),
-            certain=prior.copy(),
-            counts=prior.copy(),
-            total=self.blocks.totals(prior),
+            certain=concentration.copy(),
+            counts=concentration.copy(),
+            total=self.blocks.totals(concentration),
             hidden=np.zeros(len(self.laws.tangle_block_start) - 1),
-            scratch=np.zeros_like(prior),
+            scratch=np.zeros_like(concentration),
         )
-        record_all(self.laws, belief, self.evidence, np.empty(0, np.uint64))
+        if self.evidence.any():
+            record_all(self.laws, belief, self.evidence, np.empty(0, np.uint64))
         return belief
+
+    @cached_property
+    def _belief(self) -> Any:
+        return self.belief_from(self.blocks.concentration)
+
+    def _fill_draws(self, stream: Array, values: Floats) -> None:
+        fill_draws(self.new_belief(), self.laws, stream, values)
+
+    def _is_mixture(self, site: Site) -> bool:
+        return bool((self._belief.counts != self._belief.certain)[site.entries].any())
 
     def _site(self, name: str) -> Site:
         if name not in self.blocks.sites:
             raise ModelError(f"The prior has no site {name!r}. {suggestion(name, self.sites)}")
         return self.blocks.sites[name]
 
-    def __repr__(self) -> str:
+    def _unknowns(self) -> str:
         sites = [
             f"{name}: {'Beta' if site.is_beta else 'Dirichlet'}{list(site.value_shape) or ''}"
             for name, site in self.blocks.sites.items()
         ]
-        shown = ", ".join(sites[:4]) + ", ..." * (len(sites) > 4)
+        return ", ".join(sites[:4]) + ", ..." * (len(sites) > 4) or "nothing unknown"
+
+    def __repr__(self) -> str:
         return (
-            f"MDPPrior({self.num_states:,} states, {self.num_actions} actions; "
-            f"{shown or 'nothing unknown'}; {self.evidence.sum():,.0f} observations"
-            f"{'' if self.exact else ', some ambiguous'})"
+            f"MDPPrior({self.num_states:,} states, {self.num_actions} actions; {self._unknowns()}; "
+            f"{self.num_observations:,.0f} observations{'' if self.exact else ', not exact'})"
         )
-
-
-def _levels(kind: str, count: int | None, labels: Sequence[Label] | None) -> Levels:
-    if (count is None) == (labels is None):
-        raise ModelError(f"Give either num_{kind}s or {kind}s=[...], and not both.")
-    if labels is None:
-        return Levels(f"the {kind}", range(arguments.whole(f"num_{kind}s", count)))
-    return Levels(f"the {kind}", tuple(labels) if isinstance(labels, range) else labels)
 
 
 def _site_entries(site: Site, value: Any) -> Floats:

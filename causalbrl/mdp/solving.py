@@ -1,16 +1,24 @@
-"""Optimal values and policies of a known MDP."""
+"""Optimal values and policies of a known MDP, and the value of a given policy."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
+from scipy.sparse import csr_array
 
-from causalbrl.errors import CausalBRLError, ModelError
-from causalbrl.mdp.iteration import RESOLUTION, Backup, largest, list_rows, q_table, sweep
-from causalbrl.mdp.model import MDP
+from causalbrl.errors import CausalBRLError, DataError, LimitError, ModelError
+from causalbrl.mdp.fixed_point import Tables, fill_q, fixed_point
+from causalbrl.mdp.iteration import largest
+from causalbrl.mdp.model import MDP, rounding_allowance
+from causalbrl.mdp.rewards import numbers
+from causalbrl.mdp.space import Space
+from causalbrl.mdp.toy_text import is_environment, read_model
 from causalbrl.numerics import arguments
-from causalbrl.numerics.arrays import Array, Floats, frozen
+from causalbrl.numerics.arrays import Array, Floats, frozen, indices
 
 LARGEST_VALUE = 1e300
+MOST_VALUES = 100_000_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -19,7 +27,7 @@ class Solution:
 
     values: Floats  # (S,), each within `error` of the optimal value
     policy: Array  # (S,): the action to take, first of all if there is a horizon
-    q_values: Floats  # (S, A)
+    q_values: Floats  # (S, A), with −∞ for an action that is not available
     error: float
     schedule: Array | None = None  # (horizon, S): the action at each step, if there is a horizon
 
@@ -28,72 +36,148 @@ class Solution:
             return f"Solution(values={self.values}, policy={self.policy}, error={self.error:.1g})"
 
 
-def checked_discount(discount: float, reward_size: float, advice: str) -> float:
+def checked_discount(discount: float, reward_size: float, horizon: int | None = None) -> float:
     """A discount under which values are finite."""
     discount = arguments.real("discount", discount, 0, 1)
-    if discount == 1:
-        raise CausalBRLError(f"A discount of 1 with no horizon makes values infinite. {advice}")
-    if reward_size > LARGEST_VALUE * (1 - discount):
+    if discount == 1 and horizon is None:
+        raise CausalBRLError(
+            "A discount of 1 with no horizon makes values infinite. Use a discount below 1, such "
+            "as 0.95, or pass horizon=."
+        )
+    if reward_size > LARGEST_VALUE * (1 - discount if horizon is None else 1 / horizon):
         raise ModelError(f"Rewards as large as {reward_size:g} overflow. Rescale them.")
     return discount
 
 
+def checked_horizon(horizon: int | None, num_states: int) -> int | None:
+    if horizon is None:
+        return None
+    horizon = arguments.whole("horizon", horizon)
+    if horizon * num_states > MOST_VALUES:
+        raise LimitError(
+            f"A horizon of {horizon:,} in {num_states:,} states passes the limit of "
+            f"{MOST_VALUES:,} values."
+        )
+    return horizon
+
+
 def solve(
-    world: MDP, discount: float = 0.95, tolerance: float = 1e-6, *, horizon: int | None = None
+    world: Any, discount: float = 0.95, tolerance: float = 1e-6, *, horizon: int | None = None
 ) -> Solution:
     """Find the optimal values, to within `tolerance`, and a policy that is greedy for them.
 
-    With a `horizon`, plan for exactly that many steps; the discount may then be 1.
+    `world` is a `cb.MDP` or a Gymnasium environment that lists its model. With a `horizon`, plan
+    for exactly that many steps; the discount may then be 1. A world's time limit plays no part.
 
     >>> world = cb.MDP([[[0.5, 0.5]], [[0.0, 1.0]]], rewards=[[0.0], [1.0]])
     >>> cb.solve(world, discount=0.5).values.round(4)
     array([0.6667, 2.    ])
     """
-    if not isinstance(world, MDP):
-        raise ModelError(f"solve takes a cb.MDP, not {type(world).__name__}.")
-    tolerance = arguments.real("tolerance", tolerance, strict=True)
-    if horizon is not None:
-        backup = _backup(world, arguments.real("discount", discount, 0, 1))
-        return _solve_backward(world, backup, arguments.whole("horizon", horizon))
-    advice = "Use a discount below 1, or pass horizon=."
-    backup = _backup(world, checked_discount(discount, largest(world.reward), advice))
-    values, error = _iterate(backup, world.num_states, tolerance)
-    q_values = q_table(backup, values, world.num_actions)
-    policy = world.layout.actions.decode(q_values.argmax(axis=1))
-    return Solution(frozen(values), frozen(policy), frozen(q_values), error)
-
-
-def _backup(world: MDP, discount: float) -> Backup:
-    layout = world.layout
-    rows = list_rows(layout, np.arange(len(layout.row_start) - 1), layout.row_start[:-1], law=0)
-    nothing = np.zeros(1)
-    return Backup(
-        discount, *rows, layout.next_state, world.reward, False, world.chance, nothing, nothing
+    world = _as_mdp(world)
+    horizon = checked_horizon(horizon, world.num_states)
+    values, q_values, error, best = _solved(
+        world.space, _tables(world, discount, horizon), tolerance, horizon
+    )
+    schedule = frozen(world.space.actions.decode(best))
+    return Solution(
+        frozen(values), schedule[0], frozen(q_values), error, schedule if horizon else None
     )
 
 
-def _iterate(backup: Backup, num_states: int, tolerance: float) -> tuple[Floats, float]:
-    """Sweep until MacQueen's bounds pin V* down.
+def evaluate(
+    world: Any,
+    policy: Any,
+    discount: float = 0.95,
+    tolerance: float = 1e-6,
+    *,
+    horizon: int | None = None,
+) -> Floats:
+    """Each state's value under a policy, to within `tolerance`.
 
-    After a sweep that changes values by `least` to `most`, V* exceeds the new values by between
-    γ/(1 − γ) times each. Only rounding error can keep that gap above the tolerance.
+    The policy is an action for each state (a list, a dict or a function), an array (S, A) of
+    chances, or "uniform" for every available action alike.
+
+    >>> from causalbrl.models import chain
+    >>> cb.evaluate(chain.world(), "uniform", discount=1, horizon=1000)[0].round(1)
+    np.float64(131.1)
     """
-    reach = backup.discount / (1 - backup.discount)
-    values, updated = np.zeros(num_states), np.empty(num_states)
-    while True:
-        least, most = sweep(backup, values, updated)
-        values, updated = updated, values
-        noise = RESOLUTION * largest(values)
-        error = reach * max((most - least) / 2, noise)
-        if error <= tolerance or most - least <= 2 * noise:
-            return values + reach * (least + most) / 2, error
+    world = _as_mdp(world)
+    horizon = checked_horizon(horizon, world.num_states)
+    tables, states = _tables(world, discount, horizon), world.num_states
+    chances = policy_chances(world.space, policy)
+    state, weight = world.layout.pair // world.num_actions, chances.ravel()[world.layout.pair]
+    mixed = csr_array((weight * world.chance, (state, tables.target)), (states, states + 1))
+    mixed.eliminate_zeros()
+    rows = indices(mixed.indptr), indices(mixed.indices), mixed.data
+    reward = (chances * world.rewards).sum(axis=1)
+    followed = Tables(tables.discount, 1, *rows, reward, False, tables.can_end)
+    return _solved(world.space, followed, tolerance, horizon)[0]
 
 
-def _solve_backward(world: MDP, backup: Backup, horizon: int) -> Solution:
-    values = np.zeros(world.num_states)
-    best = np.empty((horizon, world.num_states), np.int64)
+def policy_chances(space: Space, policy: Any) -> Floats:
+    """Any form of policy, as an array (S, A). It need not speak of terminal states."""
+    shape, live = space.available.shape, np.flatnonzero(~space.terminal)
+    chances = space.available / space.available.sum(axis=1, keepdims=True)
+    if isinstance(policy, str) and policy == "uniform":
+        return chances
+    if isinstance(policy, Mapping):
+        for absent in (space.states[s] for s in live if space.states[s] not in policy):
+            raise DataError(f"The policy has no action for state {absent!r}.")
+        policy = policy.__getitem__
+    if callable(policy):
+        chosen = [policy(space.states[state]) for state in live]
+    elif isinstance(policy, str) or not hasattr(policy, "__len__") or len(policy) != shape[0]:
+        raise DataError(
+            f"A policy needs an action for each of the {shape[0]:,} states, or an array {shape} of "
+            'chances, or is "uniform".'
+        )
+    else:
+        chosen = [item for item, over in zip(policy, space.terminal, strict=True) if not over]
+    if chosen and hasattr(chosen[0], "__len__") and chosen[0] not in space.actions:
+        given = space.actions.codes(chosen) if isinstance(chosen[0], str) else None
+        table = numbers(chosen, "chances of a policy") if given is None else given
+        is_off = np.abs(table.sum(axis=-1) - 1) > rounding_allowance(shape[1])
+        if table.shape != (len(live), shape[1]) or not (table >= 0).all() or is_off.any():
+            raise DataError(f"Each row of a policy needs {shape[1]} chances that sum to 1.")
+        chances[live] = table / table.sum(axis=1, keepdims=True)
+    else:
+        chances[live] = 0.0
+        chances[live, space.actions.codes(chosen)] = 1.0
+    for pair in np.flatnonzero((chances > 0) & ~space.available)[:1]:
+        raise space.unavailable(pair, ", but the policy takes it")
+    return chances
+
+
+def _as_mdp(world: Any) -> MDP:
+    if is_environment(world):
+        return read_model(world, needs_start=False)
+    if not isinstance(world, MDP):
+        raise ModelError(f"Give a cb.MDP or a Gymnasium environment, not {type(world).__name__}.")
+    return world
+
+
+def _tables(world: MDP, discount: float, horizon: int | None) -> Tables:
+    reward, layout = world.rewards.ravel(), world.layout
+    discount = checked_discount(discount, largest(reward), horizon)
+    reward = np.where(world.space.available.ravel(), reward, -np.inf)
+    rows = layout.row_start, world.target, world.chance
+    return Tables(discount, world.num_actions, *rows, reward, world.is_dense, world.can_end)
+
+
+def _solved(
+    space: Space, tables: Tables, tolerance: float, horizon: int | None
+) -> tuple[Floats, Floats, float, Array]:
+    """The values, Q, their error, and the best actions at each step."""
+    tolerance = arguments.real("tolerance", tolerance, strict=True)
+    states = len(space.states)
+    if horizon is None:
+        values, q, error = fixed_point(tables, tolerance)
+        values[space.terminal] = 0.0
+        q = q.reshape(states, -1)
+        return values, q, error, q.argmax(axis=1)[None]
+    values, q = np.zeros(states + 1), np.empty((states, tables.actions))
+    best = np.empty((horizon, states), np.int64)
     for step in reversed(range(horizon)):
-        q_values = q_table(backup, values, world.num_actions)
-        values, best[step] = q_values.max(axis=1), q_values.argmax(axis=1)
-    schedule = frozen(world.layout.actions.decode(best))
-    return Solution(frozen(values), schedule[0], frozen(q_values), 0.0, schedule)
+        fill_q(tables, values, q.reshape(-1))
+        values[:-1], best[step] = q.max(axis=1), q.argmax(axis=1)
+    return values[:-1], q, 0.0, best

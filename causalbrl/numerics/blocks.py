@@ -8,9 +8,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from causalbrl.numerics.arrays import Array, Floats, Ints, owners, sums
+from causalbrl.numerics.arrays import Array, Bools, Floats, Ints, owners, sums
 
 KNOWN = -1  # in place of an entry: a draw with known probabilities, or no draw at all
+NOT_DRAWN = -1
 
 
 @dataclass(frozen=True)
@@ -73,6 +74,9 @@ class Paths(NamedTuple):
 
     pair: Ints  # state * actions + action
     next_state: Ints
+    reward: Floats
+    ends: Bools  # whether the episode terminates
+    drawn: Ints  # (paths, sites): the value drawn at each of the step's sites, or NOT_DRAWN
     factor: Floats
     entries: Ints  # (paths, draws), padded with KNOWN
 
@@ -81,3 +85,12 @@ class Paths(NamedTuple):
 
     def chance(self, values: Floats) -> Floats:
         return self.factor * np.append(values, 1.0)[self.entries].prod(axis=1)
+
+
+class Traced(NamedTuple):
+    """All that a prior's program says."""
+
+    blocks: Blocks
+    paths: Paths
+    step_sites: tuple[str, ...]  # the columns of `paths.drawn`
+    pays: bool  # whether the step gives the rewards

@@ -19,19 +19,32 @@ def proportion_floor(successes: Floats, trials: Floats, risk: float) -> Floats:
     return np.where(some, betaincinv(np.where(some, successes, 1.0), failures + 1.0, risk), 0.0)
 
 
-def mean_floor(values: Floats, counts: Floats, group: Ints, groups: int, risk: float) -> Floats:
+def mean_floor(
+    values: Floats,
+    counts: Floats,
+    group: Ints,
+    groups: int,
+    risk: float,
+    planned: float | None = None,
+) -> Floats:
     """A lower limit on each group's mean, from values in [0, 1] seen `counts` times each.
 
     A bettor who stakes λ on each value exceeding m ends with ∏(1 + λ(x − m)), which averages at
     most 1 if the mean is at most m. By Markov's inequality m is ruled out once a fixed mix of
     such bettors has 1/risk. Bold bets pay when the variance is small, so the limit adapts to it.
     It never falls when a value rises, which lets limits be nested.
+
+    Bets that are tuned to a `planned` size, and not to each group's own, make the limit hold even
+    if the sizes depend on the values (Ville's inequality).
     """
     cell, first = group_rows([group, values], len(values))
     values, group, counts = values[first], group[first], sums(cell, counts, len(first))
     size = sums(group, counts, groups)
     needed = -math.log(risk)
-    bets = np.sqrt(2 * (needed + 1) / np.maximum(size, 1.0)) / _SPREADS[:, None]
+    bets = (
+        np.sqrt(2 * (needed + 1) / np.maximum(size if planned is None else planned, 1.0))
+        / _SPREADS[:, None]
+    )
 
     def is_ruled_out(mean: Floats) -> Floats:
         excess = values - mean[group]

@@ -1,15 +1,15 @@
 """The one way kernels are compiled."""
 
 from collections.abc import Callable
-from functools import partial
+from functools import partial, singledispatch
 from importlib import import_module
 from typing import Any, TypeVar, cast
 
 import numba
+from numba.extending import overload, register_jitable
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 _OPTIONS = {
-    "cache": True,
     "nogil": True,
     "error_model": "numpy",
     "fastmath": {"contract"},  # fused multiply-add, and no other liberty
@@ -24,7 +24,27 @@ def kernel(function: Function) -> Function:
     Kernels allocate nothing: callers own every array. That lets Numba drop its reference
     counting, which otherwise costs more than the arithmetic when tables pass between kernels.
     """
-    return cast(Function, numba.njit(function, **_OPTIONS))
+    return cast(Function, numba.njit(function, cache=True, no_cfunc_wrapper=True, **_OPTIONS))
+
+
+def inner_kernel(function: Function) -> Function:
+    """A kernel that only other kernels call. With no way in from Python, it compiles faster."""
+    return cast(Function, register_jitable(**_OPTIONS)(function))
+
+
+def generic_kernel(default: Callable[..., Any]) -> Any:
+    """An inner kernel whose body is chosen, when compiling, by its first argument's class.
+
+    That argument is a NamedTuple, and `@name.register` adds the body for another such class. Only
+    the bodies that a program uses are compiled.
+    """
+    bodies = singledispatch(default)
+
+    @overload(bodies, jit_options=dict(_OPTIONS), strict=False)
+    def _body(*types: Any) -> Any:
+        return bodies.dispatch(types[0].instance_class)
+
+    return bodies
 
 
 class Bound:

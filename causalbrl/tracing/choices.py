@@ -11,7 +11,8 @@ from pyro.poutine.messenger import Messenger
 from causalbrl.tracing.batching import Interrupt, map_tensors
 from causalbrl.tracing.routing import Router, is_marked, not_conjugate
 from causalbrl.tracing.session import refusal, user_line
-from causalbrl.tracing.unknowns import base_of, is_draw
+from causalbrl.tracing.transition import Transition
+from causalbrl.tracing.unknowns import base_of, count_advice, is_draw
 
 
 @dataclass(frozen=True)
@@ -26,10 +27,15 @@ class Choice:
 
 @dataclass(frozen=True)
 class Arrival:
-    """The step has returned: this label or, if `as_tensor`, the tensor alongside."""
+    """The step has returned: this label or, if `as_tensor`, the first tensor alongside.
+
+    After a `Transition`, the last two tensors are its reward and whether it terminates.
+    """
 
     label: Any
     as_tensor: bool
+    is_transition: bool
+    pays: bool
 
 
 class _Undecided(Interrupt):
@@ -55,7 +61,7 @@ class _Chooser(Messenger):
             raise refusal(
                 f"Site {name!r} in the step function is a {type(distribution).__name__}. A step "
                 "may only draw from Bernoulli and Categorical; Beta and Dirichlet unknowns belong "
-                "in the outer function."
+                f"in the outer function.{count_advice(distribution)}"
             )
         if is_bernoulli and "probs" not in vars(distribution) and is_marked(distribution.logits):
             raise not_conjugate("it uses an unknown probability as logits")
@@ -65,6 +71,7 @@ class _Chooser(Messenger):
         if left < shape.numel():  # a site under a plate is several choices, made one by one
             if shape:
                 probabilities = probabilities.reshape(shape.numel(), -1)[left]
+                name = f"{name}[{left}]" if shape.numel() > 1 else name
             choice = Choice(name, is_bernoulli, is_marked(probabilities), user_line())
             raise _Undecided(choice, probabilities)
         made = self.made[self.used : self.used + shape.numel()]
@@ -87,14 +94,33 @@ def replay(
     """Run `step` until it returns or needs a choice beyond those made."""
     try:
         with _Chooser(made), Router() if marked else nullcontext():
-            result = step(state, action)
-            if isinstance(result, torch.Tensor) and is_marked(result):
-                raise not_conjugate("the step returns an unknown probability, not a state")
-            if isinstance(result, torch.Tensor) and result.numel() == 1 and not labelled:
-                return Arrival(None, as_tensor=True), [result.reshape(())]
-            return Arrival(map_tensors(_as_label, result), as_tensor=False), []
+            return _arrival(step(state, action), labelled)
     except _Undecided as undecided:
         return undecided.choice, [undecided.probabilities]
+
+
+def _arrival(result: Any, labelled: bool) -> tuple[Arrival, list[torch.Tensor]]:
+    extras, pays = [], False
+    if isinstance(result, Transition):
+        pays = result.reward is not None
+        extras = [
+            _number("reward", result.reward if pays else 0.0),
+            _number("terminated", result.terminated),
+        ]
+        result = result.next_state
+    if isinstance(result, torch.Tensor) and is_marked(result):
+        raise not_conjugate("the step returns an unknown probability, not a state")
+    if isinstance(result, torch.Tensor) and result.numel() == 1 and not labelled:
+        return Arrival(None, True, bool(extras), pays), [result.reshape(()), *extras]
+    return Arrival(map_tensors(_as_label, result), False, bool(extras), pays), extras
+
+
+def _number(name: str, value: Any) -> torch.Tensor:
+    if not isinstance(value, torch.Tensor):
+        return torch.tensor(float(value), dtype=torch.float64)
+    if is_marked(value):
+        raise not_conjugate(f"the step returns an unknown probability as its {name}")
+    return value.reshape(())
 
 
 def _as_label(tensor: torch.Tensor) -> Any:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from itertools import starmap
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -9,7 +10,7 @@ import torch
 
 from causalbrl.errors import LimitError, ModelError, suggestion
 from causalbrl.numerics.arrays import Array, Floats, Ints, widen
-from causalbrl.numerics.blocks import KNOWN, Blocks, Paths
+from causalbrl.numerics.blocks import KNOWN, NOT_DRAWN, Paths, Traced
 from causalbrl.tracing.batching import Branch, run_case, run_cases
 from causalbrl.tracing.choices import Arrival, Choice, replay
 from causalbrl.tracing.routing import read_markers
@@ -28,6 +29,7 @@ class _Frontier(NamedTuple):
 
     pair: Ints
     made: Ints  # (paths, choices)
+    site: Ints  # (paths, choices)
     factor: Floats
     entries: Ints  # (paths, choices)
 
@@ -62,33 +64,35 @@ class _Space:
 
 
 def trace_prior(
-    model: Callable[[], Any], states: Sequence[Any], actions: Sequence[Any]
-) -> tuple[Blocks, Paths]:
-    """The prior's Dirichlet blocks, and every path of its step function."""
+    model: Callable[[], Any], states: Sequence[Any], actions: Sequence[Any], pairs: Ints
+) -> Traced:
+    """The prior's Dirichlet blocks, and every path of its step function from the given pairs."""
     space = _Space(states, actions)
     with only_declared_randomness(), torch.no_grad():
         declaration = declare(model)
         tracer = _Tracer(space, declaration)
-        paths, made = tracer.all_paths()
+        paths, made = tracer.all_paths(pairs)
     with only_declared_randomness(), torch.no_grad():
         tracer.cross_check(model, paths, made)
-    return declaration.blocks, paths
+    return Traced(declaration.blocks, paths, tuple(tracer.sites), tracer.pays)
 
 
 class _Tracer:
     def __init__(self, space: _Space, declaration: Declaration) -> None:
         self.space, self.declaration, self.blocks = space, declaration, declaration.blocks
         self.state_codes = {state: code for code, state in enumerate(space.states)}
+        self.sites: dict[str, int] = {}
+        self.pays = False
 
-    def all_paths(self) -> tuple[Paths, Ints]:
+    def all_paths(self, pairs: Ints) -> tuple[Paths, Ints]:
         """The paths, and the choices that each one makes, padded with −1."""
-        pairs = len(self.space.states) * len(self.space.actions)
-        nothing = np.empty((pairs, 0), np.int64)
-        frontier = _Frontier(np.arange(pairs), nothing, np.ones(pairs), nothing)
-        finished: list[tuple[_Frontier, Ints]] = []
-        count = pairs
+        count = len(pairs)
+        nothing = np.empty((count, 0), np.int64)
+        frontier = _Frontier(pairs, nothing, nothing, np.ones(count), nothing)
+        finished: list[tuple[_Frontier, Ints, Floats]] = []
         while True:
             next_state = np.full(len(frontier.pair), -1)
+            extras = np.zeros((len(frontier.pair), 2))
             grown = []
             for branch in self._branches(frontier):
                 pair = frontier.pair[branch.rows]
@@ -96,6 +100,7 @@ class _Tracer:
                     raise as_model_error(branch.error, self.space.describe(pair[0]))
                 if isinstance(branch.tag, Arrival):
                     next_state[branch.rows] = self._next_states(branch, pair)
+                    extras[branch.rows] = self._extras(branch, pair)
                     continue
                 grown.append(self._grow(frontier, branch))
                 count += len(grown[-1].pair) - len(pair)
@@ -106,11 +111,10 @@ class _Tracer:
                         f"what the step at hand needs.{branch.tag.line}"
                     )
             done = next_state >= 0
-            finished.append(
-                (_Frontier._make(column[done] for column in frontier), next_state[done])
-            )
+            arrived = _Frontier._make(column[done] for column in frontier)
+            finished.append((arrived, next_state[done], extras[done]))
             if not grown:
-                return _joined(finished)
+                return _joined(finished, len(self.sites))
             frontier = _Frontier(*map(np.concatenate, zip(*grown, strict=True)))
 
     def _branches(self, frontier: _Frontier) -> Iterator[Branch]:
@@ -122,7 +126,7 @@ class _Tracer:
             batches = np.split(rows, np.flatnonzero(np.diff(frontier.pair[rows])) + 1)
         else:
             batches = np.array_split(rows, 1 + len(rows) * width // BATCH_CELLS)
-        for batch in batches:
+        for batch in filter(len, batches):
             yield from run_cases(case, inputs, batch)
 
     def _next_states(self, branch: Branch, pair: Ints) -> Any:
@@ -143,14 +147,29 @@ class _Tracer:
             f"{suggestion(label, self.space.states)}"
         )
 
+    def _extras(self, branch: Branch, pair: Ints) -> Any:
+        """Each path's reward, and whether it terminates."""
+        if not branch.tag.is_transition:
+            return 0.0
+        self.pays |= branch.tag.pays
+        reward, ends = map(widen, branch.arrays[-2:])
+        for at in np.flatnonzero(~np.isfinite(reward) | ~np.isin(ends, [0, 1]))[:1]:
+            raise ModelError(
+                f"{self.space.describe(pair[at])} can return reward={reward[at]:g} and terminated="
+                f"{ends[at]:g}. A reward must be finite, and terminated True or False."
+            )
+        return np.column_stack([reward, ends])
+
     def _grow(self, frontier: _Frontier, branch: Branch) -> _Frontier:
         """Extend each path by every outcome that its next choice can have."""
         factor, entry = self._outcomes(branch, frontier.pair[branch.rows])
         path, outcome = np.nonzero(factor)
         rows = branch.rows[path]
+        site = self.sites.setdefault(branch.tag.name, len(self.sites))
         return _Frontier(
             frontier.pair[rows],
             np.column_stack([frontier.made[rows], outcome]),
+            np.column_stack([frontier.site[rows], np.full(len(rows), site)]),
             frontier.factor[rows] * factor[path, outcome],
             np.column_stack([frontier.entries[rows], entry[path, outcome]]),
         )
@@ -204,15 +223,18 @@ class _Tracer:
         checked = generator.choice(len(made), min(CHECKED_PATHS, len(made)), replace=False)
         for path, expected in zip(checked, paths.take(checked).chance(values), strict=True):
             pair, choices = paths.pair[[path]], made[path][made[path] >= 0]
-            chance, next_state = 1.0, -1
+            chance, arrival = 1.0, []
             for depth in range(len(choices) + 1):
                 inputs = self.space.inputs(pair, choices[None, :depth])
                 branch = run_case(case, inputs, np.zeros(1, np.int64))
                 if isinstance(branch.tag, Choice) and depth < len(choices):
                     chance *= self._outcomes(branch, pair)[0][0, choices[depth]]
                 elif isinstance(branch.tag, Arrival) and depth == len(choices):
-                    next_state = np.ravel(self._next_states(branch, pair))[0]
-            if next_state != paths.next_state[path] or abs(chance - expected) > 1e-4 * expected:
+                    extras = np.broadcast_to(self._extras(branch, pair), (1, 2))[0]
+                    arrival = [np.ravel(self._next_states(branch, pair))[0], *extras]
+            listed = [paths.next_state[path], paths.reward[path], paths.ends[path]]
+            is_same = bool(arrival) and np.allclose(arrival, listed, rtol=[0, 1e-5, 0])
+            if not is_same or abs(chance - expected) > 1e-4 * expected:
                 raise ModelError(
                     f"{self.space.describe(pair[0])} behaves differently when it is run again. "
                     "The step may depend only on the state, the action and its pyro.sample sites: "
@@ -220,15 +242,17 @@ class _Tracer:
                 )
 
 
-def _joined(finished: list[tuple[_Frontier, Ints]]) -> tuple[Paths, Ints]:
+def _joined(finished: list[tuple[_Frontier, Ints, Floats]], sites: int) -> tuple[Paths, Ints]:
     depth = len(finished) - 1
 
     def padded(columns: Ints) -> Ints:
         return np.pad(columns, ((0, 0), (0, depth - columns.shape[1])), constant_values=KNOWN)
 
-    parts = [
-        (done.pair, next_state, done.factor, padded(done.entries), padded(done.made))
-        for done, next_state in finished
-    ]
-    *columns, made = map(np.concatenate, zip(*parts, strict=True))
+    def part(done: _Frontier, next_state: Ints, extras: Floats) -> tuple[Array, ...]:
+        drawn = np.full((len(next_state), sites), NOT_DRAWN, np.int32)
+        np.put_along_axis(drawn, done.site, done.made, axis=1)
+        arrival = next_state, extras[:, 0], extras[:, 1] > 0
+        return done.pair, *arrival, drawn, done.factor, padded(done.entries), padded(done.made)
+
+    *columns, made = map(np.concatenate, zip(*starmap(part, finished), strict=True))
     return Paths(*columns), made

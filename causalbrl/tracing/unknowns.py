@@ -30,6 +30,18 @@ def base_of(distribution: Any) -> Any:
     return distribution
 
 
+def count_advice(distribution: Any) -> str:
+    """The way out of a Gamma–Poisson prior, whose counts have no upper limit."""
+    if not isinstance(distribution, torch.distributions.Gamma | torch.distributions.Poisson):
+        return ""
+    return (
+        " For a count with an unknown rate, use a Dirichlet centred on a truncated Poisson: with "
+        "guess = dist.Poisson(rate).log_prob(torch.arange(most + 1.0)).softmax(0), sample odds "
+        "from dist.Dirichlet(strength * guess), and in the step the count from "
+        "dist.Categorical(odds)."
+    )
+
+
 def is_draw(message: dict[str, Any]) -> bool:
     """Whether a site is a plain draw, and not a plate or a pyro.deterministic."""
     if site_is_subsample(message) or message["infer"].get("_deterministic"):
@@ -90,7 +102,7 @@ def _concentration(name: str, distribution: Any) -> torch.Tensor:
         raise refusal(
             f"The prior is not conjugate: site {name!r} is a {type(distribution).__name__}. "
             "Unknown probabilities must be drawn from a Beta or a Dirichlet, and whatever is drawn "
-            "afresh at each step belongs inside the step function."
+            f"afresh at each step belongs inside the step function.{count_advice(distribution)}"
         )
     if is_marked(concentration):
         raise not_conjugate(f"the concentration of site {name!r} is itself unknown")
@@ -121,3 +133,9 @@ def as_distribution(site: Site, concentration: Floats) -> Any:
     own = concentration[site.entries].reshape(site.shape)
     tensor = torch.tensor(own, dtype=torch.float64 if site.double else torch.float32)
     return dist.Beta(tensor[..., 1], tensor[..., 0]) if site.is_beta else dist.Dirichlet(tensor)
+
+
+def as_empirical(site: Site, draws: Floats) -> Any:
+    """The Pyro distribution that picks one of a site's draws."""
+    tensor = torch.tensor(draws, dtype=torch.float64 if site.double else torch.float32)
+    return dist.Empirical(tensor, torch.zeros(len(draws), dtype=tensor.dtype))

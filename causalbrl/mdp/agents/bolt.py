@@ -2,7 +2,9 @@
 
 from typing import Any
 
-from causalbrl.mdp.agent import Agent
+from causalbrl.mdp.agents.base import Agent
+from causalbrl.mdp.agents.knowledge import optimistic
+from causalbrl.mdp.confounding import MDPBounds
 from causalbrl.mdp.optimism import Optimism
 from causalbrl.mdp.prior import MDPPrior
 from causalbrl.numerics import arguments
@@ -10,6 +12,8 @@ from causalbrl.numerics import arguments
 
 class BOLT(Agent):
     """Q(s, a) = (θ·g + η max g) / (‖θ‖ + η): as if the best outcome had been seen η more times.
+
+    Given `bounds` from confounded logs, it keeps each optimistic row inside them.
 
     >>> from causalbrl.models import chain
     >>> agent = cb.BOLT(chain.prior("full"), chain.reward, eta=7, seed=0)
@@ -21,14 +25,15 @@ class BOLT(Agent):
     def __init__(
         self,
         prior: MDPPrior,
-        rewards: Any,
-        eta: float,
+        rewards: Any = None,
+        eta: float = 1.0,
         discount: float = 0.95,
-        tolerance: float = 0.01,
+        tolerance: float | None = None,
         seed: int | None = None,
+        *,
+        horizon: int | None = None,
+        bounds: MDPBounds | None = None,
     ) -> None:
-        optimism = Optimism(eta=arguments.real("eta", eta))
-        super().__init__(prior, rewards, optimism, 0.0, discount, tolerance, seed)
-
-    def _settings(self) -> str:
-        return f"eta={self.optimism.eta:g}"
+        eta = arguments.real("eta", eta)
+        super().__init__(prior, discount, tolerance, seed, horizon, eta=eta)
+        self._start(optimistic(prior, rewards, Optimism(eta=eta), self.discount, bounds))

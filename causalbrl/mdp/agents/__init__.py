@@ -1,0 +1,1 @@
+"""The agents. Each file but `base` says only how its agent differs."""

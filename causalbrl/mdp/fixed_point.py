@@ -1,0 +1,135 @@
+"""The optimal values of known tables, to a guaranteed distance.
+
+Every round ends with one plain sweep, whose smallest and largest change bound V* (MacQueen 1966).
+Between those, the values rise towards V* from below by one of two methods. Sweeps of the greedy
+policy alone win where the states mix quickly. In-place sweeps, forwards and backwards, win where
+value must travel far. Whichever gained more on its last turn goes next.
+"""
+
+import math
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy import uint64 as unsigned
+
+from causalbrl.mdp.iteration import ONE, RESOLUTION, largest
+from causalbrl.numerics.arrays import Floats, Indices
+from causalbrl.numerics.jit import inner_kernel, kernel
+
+POLICY_SWEEPS, SWEEPS_IN_PLACE = 6, 6
+
+
+class Tables(NamedTuple):
+    discount: float
+    actions: int
+    row_start: Indices
+    target: Indices  # S after the end of an episode
+    chance: Floats
+    reward: Floats  # by pair: the expected one, or −∞ if the action is not available
+    is_dense: bool  # whether every row lists every state, in order
+    can_end: bool
+
+
+def fill_q(tables: Tables, values: Floats, q: Floats) -> None:
+    if tables.is_dense:
+        np.dot(tables.chance.reshape(len(q), -1), tables.discount * values[:-1], out=q)
+        q += tables.reward
+    else:
+        _fill_q(tables, values, q)
+
+
+def fixed_point(tables: Tables, tolerance: float) -> tuple[Floats, Floats, float]:
+    """The values, their Q, and how far off they can be. Only rounding keeps that from `tolerance`."""
+    states, reach = len(tables.reward) // tables.actions, tables.discount / (1 - tables.discount)
+    values, spare, q = np.zeros(states + 1), np.zeros(states + 1), np.empty(len(tables.reward))
+    policy, stretch = np.zeros(states, np.uint32), np.empty(0)
+    gains, method, level = [math.inf, math.inf], 0, -math.inf
+    narrowest, stalls = math.inf, 0
+    while True:
+        fill_q(tables, values, q)
+        least, most = _improve(tables, q, values, policy)
+        noise = RESOLUTION * largest(values)
+        error = reach * max((most - least) / 2, noise)
+        stalls = stalls + 1 if narrowest <= most - least <= 1024 * noise else 0
+        if error <= tolerance or most - least <= 2 * noise or stalls > 8:
+            values[:-1] += reach * (least + most) / 2
+            fill_q(tables, values, q)
+            return values[:-1], q, error
+        is_quick = most - least < narrowest / 3
+        narrowest = min(narrowest, most - least)
+        values[:-1] += reach * least
+        before, level = level, float(values.mean())
+        gains[method] = (level - before) * (1, 0.4)[method]  # the second costs more
+        method = method if is_quick else int(gains[1] > gains[0])
+        if method == 1:
+            if not len(stretch):
+                _fill_stretch(tables, stretch := np.empty(len(q)))
+            _sweep_in_place(tables, stretch, values)
+        elif not (tables.is_dense and is_quick):
+            _follow(tables, policy, values, spare)
+
+
+@inner_kernel
+def _q(tables: Tables, values: Floats, pair: Any) -> float:
+    at, last = unsigned(tables.row_start[pair]), unsigned(tables.row_start[pair + ONE])
+    even, odd = 0.0, 0.0  # two sums, so that neither waits for the other
+    while at + ONE < last:
+        even += tables.chance[at] * values[tables.target[at]]
+        odd += tables.chance[at + ONE] * values[tables.target[at + ONE]]
+        at += ONE + ONE
+    if at < last:
+        even += tables.chance[at] * values[tables.target[at]]
+    return tables.reward[pair] + tables.discount * (even + odd)
+
+
+@kernel
+def _fill_q(tables: Tables, values: Floats, q: Floats) -> None:
+    for pair in range(unsigned(len(q))):
+        q[pair] = _q(tables, values, pair)
+
+
+@kernel
+def _improve(tables: Tables, q: Floats, values: Floats, policy: Indices) -> tuple[float, float]:
+    """Take each state's best pair and its value. Returns the smallest and the largest change."""
+    least, most = (0.0, 0.0) if tables.can_end else (math.inf, -math.inf)
+    pair = unsigned(0)
+    for state in range(len(policy)):
+        best, chosen = -math.inf, pair
+        for _ in range(tables.actions):
+            chosen = pair if q[pair] > best else chosen
+            best, pair = q[pair] if q[pair] > best else best, pair + ONE
+        least, most = min(least, best - values[state]), max(most, best - values[state])
+        values[state], policy[state] = best, chosen
+    return least, most
+
+
+@kernel
+def _follow(tables: Tables, policy: Indices, values: Floats, spare: Floats) -> None:
+    for _ in range(POLICY_SWEEPS):  # an even number, so the last one writes to the caller's values
+        for state in range(len(policy)):
+            spare[state] = _q(tables, values, unsigned(policy[state]))
+        values, spare = spare, values
+
+
+@kernel
+def _fill_stretch(tables: Tables, stretch: Floats) -> None:
+    """1 / (1 − γp) for each pair that stays put with chance p."""
+    for pair in range(len(stretch)):
+        stays, state = 0.0, pair // tables.actions
+        for at in range(tables.row_start[pair], tables.row_start[pair + 1]):
+            stays += tables.chance[at] if tables.target[at] == state else 0.0
+        stretch[pair] = 1.0 / (1.0 - tables.discount * min(stays, 1.0))
+
+
+@kernel
+def _sweep_in_place(tables: Tables, stretch: Floats, values: Floats) -> None:
+    """Each update also solves for the state's own part in its value."""
+    states = len(values) - 1
+    for sweep in range(SWEEPS_IN_PLACE):
+        for step in range(states):
+            state = unsigned(step if sweep % 2 else states - 1 - step)
+            old, best, pair = values[state], -math.inf, state * unsigned(tables.actions)
+            for _ in range(tables.actions):
+                change = (_q(tables, values, pair) - old) * stretch[pair]
+                best, pair = change if change > best else best, pair + ONE
+            values[state] = old + best
