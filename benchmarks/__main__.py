@@ -3,7 +3,7 @@
 import argparse
 import importlib
 
-GROUPS = ("planning", "bounds", "regimes", "startup")
+GROUPS = ("planning", "solving", "bounds", "regimes", "startup")
 
 
 def main() -> None:

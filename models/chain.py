@@ -1,10 +1,12 @@
 """Chain (Strens 2000), with the three priors of the BOLT paper.
 
-Five states in a row. Action 0 advances and action 1 returns to the first state, but sometimes the
-agent slips and the other action happens. Returning pays a little; staying at the far end pays more.
+States in a row, five unless you say otherwise. Action 0 advances and action 1 returns to the first
+state, but sometimes the agent slips and the other action happens. Returning pays a little; staying
+at the far end pays more.
 """
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import pyro
@@ -19,49 +21,54 @@ ADVANCE, RETURN = 0, 1
 Step = Callable[[Tensor, Tensor], Any]
 
 
-def move(state: Tensor, action: Tensor, slip: Tensor) -> Any:
+def move(state: Tensor, action: Tensor, slip: Tensor, length: int = STATES) -> Any:
     slipped = pyro.sample("slipped", dist.Bernoulli(slip))
     if (action == ADVANCE) != (slipped == 1):
-        return torch.clamp(state + 1, max=STATES - 1)
+        return torch.clamp(state + 1, max=length - 1)
     return 0
 
 
-def tied() -> Step:
+def tied(length: int = STATES) -> Step:
     """The layout is known, and one chance of slipping holds everywhere."""
     slip = pyro.sample("slip", dist.Beta(1.0, 1.0))
-    return lambda state, action: move(state, action, slip)
+    return lambda state, action: move(state, action, slip, length)
 
 
-def semi() -> Step:
+def semi(length: int = STATES) -> Step:
     """The layout is known, and each action has its own chance of slipping."""
     with pyro.plate("actions", ACTIONS):
         slip = pyro.sample("slip", dist.Beta(1.0, 1.0))
-    return lambda state, action: move(state, action, slip[action])
+    return lambda state, action: move(state, action, slip[action], length)
 
 
-def full() -> Step:
+def full(length: int = STATES) -> Step:
     """Nothing is known: any action in any state may lead anywhere."""
-    with pyro.plate("states", STATES, dim=-2), pyro.plate("actions", ACTIONS, dim=-1):
-        rows = pyro.sample("transitions", dist.Dirichlet(torch.full((STATES,), 1 / STATES)))
+    with pyro.plate("states", length, dim=-2), pyro.plate("actions", ACTIONS, dim=-1):
+        rows = pyro.sample("transitions", dist.Dirichlet(torch.full((length,), 1 / length)))
     return lambda state, action: pyro.sample("next_state", dist.Categorical(rows[state, action]))
 
 
 PRIORS = {"tied": tied, "semi": semi, "full": full}
 
 
-def reward(state: int, action: int, next_state: int) -> float:
+def reward(state: int, action: int, next_state: int, length: int = STATES) -> float:
     if next_state == 0:
         return 0.2
-    return 1.0 if state == next_state == STATES - 1 else 0.0
+    return 1.0 if state == next_state == length - 1 else 0.0
 
 
-def prior(name: str) -> cb.MDPPrior:
+def rewards(length: int = STATES) -> Callable[[int, int, int], float]:
+    """`reward`, for a chain of this length."""
+    return partial(reward, length=length)
+
+
+def prior(name: str, length: int = STATES) -> cb.MDPPrior:
     """The prior "tied", "semi" or "full"."""
     if name not in PRIORS:
         raise cb.ModelError(f"Chain has no prior {name!r}. The choices are {list(PRIORS)}.")
-    return cb.MDPPrior.from_pyro(PRIORS[name], num_states=STATES, num_actions=ACTIONS)
+    return cb.MDPPrior.from_pyro(partial(PRIORS[name], length), length, ACTIONS)
 
 
-def world(slip: float = 0.2) -> cb.MDP:
+def world(slip: float = 0.2, length: int = STATES) -> cb.MDP:
     """The true Chain, starting in the first state."""
-    return prior("tied").to_mdp(reward, {"slip": slip}, start=0)
+    return prior("tied", length).to_mdp(rewards(length), {"slip": slip}, start=0)

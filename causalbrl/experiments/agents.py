@@ -16,7 +16,7 @@ from causalbrl.mdp.observations import Observations
 from causalbrl.mdp.planning import Planner, absorb, choose, tick
 from causalbrl.mdp.prior import MDPPrior
 from causalbrl.numerics.arrays import Array, Bools, Floats, Indices, Ints
-from causalbrl.numerics.jit import inner_kernel, kernel
+from causalbrl.numerics.jit import inner_kernel, kernel, signed
 from causalbrl.numerics.sampling import pick
 from causalbrl.numerics.seeds import Stream
 
@@ -117,14 +117,14 @@ def _run(
                     return
                 pair = state * len(planner.q_row) + choose(model, planner, state)
                 row = world.row_start[np.uint64(pair) :]
-                move = world.moves[np.uint64(pick(nature, world.chance, int(row[0]), int(row[1])))]
+                move = world.moves[np.uint64(pick(nature, world.chance, signed(row[0]), signed(row[1])))]
                 ends, age = move.ends > 0, age + 1
                 absorb(
-                    model, planner, pair, int(move.where), int(move.slot), move.seen_reward, ends
+                    model, planner, pair, signed(move.where), signed(move.slot), move.seen_reward, ends
                 )
                 is_over = ends or age == world.time_limit
                 tick(model, planner, is_over)
-                state, total, step = int(move.next_state), total + move.reward, step + 1
+                state, total, step = signed(move.next_state), total + move.reward, step + 1
                 if is_over:
                     state, age = _start(world, nature), 0
                 batch.signals[DONE] += 1

@@ -6,7 +6,7 @@ import numpy as np
 
 from causalbrl.mdp.iteration import Backup, row_value
 from causalbrl.numerics.arrays import Array, Floats, Indices, Ints
-from causalbrl.numerics.jit import inner_kernel
+from causalbrl.numerics.jit import inner_kernel, signed
 from causalbrl.numerics.optimism import enter_box, rank, shift_upward
 
 
@@ -46,7 +46,7 @@ def _row_value(backup: BoxedBackup, values: Floats, row: Any) -> float:
     BOLT's chances fall short of 1 by its lift, which so goes to the best outcomes that have room.
     A bonus can raise the value as far as the box's best row, and no further.
     """
-    first, size = int(row.first), int(row.last) - int(row.first)
+    first, size = signed(row.first), signed(row.last) - signed(row.first)
     lower, upper = backup.lower[first:], backup.upper[first:]
     for at in range(size):
         gain = backup.reward[first + at] + backup.discount * values[backup.target[first + at]]

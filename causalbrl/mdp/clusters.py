@@ -7,7 +7,7 @@ from causalbrl.mdp.belief import record, sample_entries, share_out
 from causalbrl.mdp.laws import Laws
 from causalbrl.mdp.optimism import Outlook, refresh_all, take_in
 from causalbrl.numerics.arrays import Floats, Ints
-from causalbrl.numerics.jit import inner_kernel, kernel
+from causalbrl.numerics.jit import inner_kernel, kernel, signed
 from causalbrl.numerics.sampling import dirichlet, pick
 from causalbrl.numerics.seeds import Stream
 
@@ -60,7 +60,7 @@ def gibbs_round(belief: Clusters, laws: Laws, stream: Stream, must_draw: bool) -
     for item in range(len(belief.cluster)):
         used = _reseat(belief, item, used, stream)
     for block in range(len(belief.total)):
-        start, end = int(laws.entry_start[block]), int(laws.entry_start[block + 1])
+        start, end = signed(laws.entry_start[block]), signed(laws.entry_start[block + 1])
         belief.total[block] = _sum(belief.counts, start, end)
         if must_draw and not 0 <= start - belief.first < width * len(belief.cluster):
             dirichlet(stream, complete, start, end, belief.values)

@@ -16,7 +16,7 @@ from causalbrl.mdp.iteration import ONE, RESOLUTION, largest
 from causalbrl.numerics.arrays import Floats, Indices
 from causalbrl.numerics.jit import inner_kernel, kernel
 
-POLICY_SWEEPS, SWEEPS_IN_PLACE = 6, 6
+POLICY_SWEEPS, SWEEPS_IN_PLACE = 8, 6
 
 
 class Tables(NamedTuple):
@@ -45,16 +45,15 @@ def fixed_point(tables: Tables, tolerance: float) -> tuple[Floats, Floats, float
     policy, stretch = np.zeros(states, np.uint32), np.empty(0)
     gains, method, level = [math.inf, math.inf], 0, -math.inf
     narrowest, stalls = math.inf, 0
+    followed, q[:] = None, tables.reward
     while True:
-        fill_q(tables, values, q)
         least, most = _improve(tables, q, values, policy)
         noise = RESOLUTION * largest(values)
         error = reach * max((most - least) / 2, noise)
         stalls = stalls + 1 if narrowest <= most - least <= 1024 * noise else 0
         if error <= tolerance or most - least <= 2 * noise or stalls > 8:
-            values[:-1] += reach * (least + most) / 2
-            fill_q(tables, values, q)
-            return values[:-1], q, error
+            middle = reach * (least + most) / 2
+            return values[:-1] + middle, q + middle, error
         is_quick = most - least < narrowest / 3
         narrowest = min(narrowest, most - least)
         values[:-1] += reach * least
@@ -66,7 +65,16 @@ def fixed_point(tables: Tables, tolerance: float) -> tuple[Floats, Floats, float
                 _fill_stretch(tables, stretch := np.empty(len(q)))
             _sweep_in_place(tables, stretch, values)
         elif not (tables.is_dense and is_quick):
-            _follow(tables, policy, values, spare)
+            followed = followed or _room_for_a_policy(tables)
+            _follow(tables, policy, followed, values, spare)
+        fill_q(tables, values, q)
+
+
+def _room_for_a_policy(tables: Tables) -> Tables:
+    states = len(tables.reward) // tables.actions
+    size = min(len(tables.chance), states * int(np.diff(tables.row_start).max()))
+    rows = np.zeros(states + 1, np.uint32), np.empty(size, np.uint32), np.empty(size)
+    return Tables(tables.discount, 1, *rows, np.empty(states), False, tables.can_end)
 
 
 @inner_kernel
@@ -104,10 +112,16 @@ def _improve(tables: Tables, q: Floats, values: Floats, policy: Indices) -> tupl
 
 
 @kernel
-def _follow(tables: Tables, policy: Indices, values: Floats, spare: Floats) -> None:
+def _follow(tables: Tables, policy: Indices, followed: Tables, values: Floats, spare: Floats) -> None:
+    """Sweep the policy's rows alone, once they are copied side by side to spare the cache."""
+    size = unsigned(0)
+    for state, pair in enumerate(policy):
+        for at in range(tables.row_start[pair], tables.row_start[pair + ONE]):
+            followed.target[size], followed.chance[size] = tables.target[at], tables.chance[at]
+            size += ONE
+        followed.row_start[state + 1], followed.reward[state] = size, tables.reward[pair]
     for _ in range(POLICY_SWEEPS):  # an even number, so the last one writes to the caller's values
-        for state in range(len(policy)):
-            spare[state] = _q(tables, values, unsigned(policy[state]))
+        _fill_q(followed, values, spare[:-1])
         values, spare = spare, values
 
 

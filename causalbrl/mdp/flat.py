@@ -17,7 +17,7 @@ from causalbrl.mdp.optimism import Optimism, bonus_of
 from causalbrl.mdp.planning import STALE, Planner, absorb
 from causalbrl.mdp.space import Space
 from causalbrl.numerics.arrays import Array, Floats, Indices, Ints, indices, starts
-from causalbrl.numerics.jit import inner_kernel, kernel
+from causalbrl.numerics.jit import inner_kernel, kernel, signed
 
 NONE = 0  # the end of a list; no outcome is stored there
 _WEIGHTS = "usual", "mean", "prior", "seen", "squares", "scale", "lift", "bonus"
@@ -143,7 +143,7 @@ def _row_value(backup: FlatBackup, values: Floats, row: Any) -> float:
 
 @inner_kernel
 def _exception(backup: FlatBackup, row: Any, next_state: int) -> int:
-    low, high = int(row.first), int(row.last)
+    low, high = signed(row.first), signed(row.last)
     while low < high:
         middle = (low + high) // 2
         if backup.outcomes[middle].next_state == next_state:
@@ -180,12 +180,12 @@ def _count(
         exception = _exception(backup, row, next_state)
         reward = row.usual if exception == NONE else outcomes[exception].reward
     target = len(backup.state_start) - 1 if ends else next_state
-    at = int(row.head)
+    at = signed(row.head)
     while at != NONE:
         own = outcomes[at]
         if own.next_state == next_state and own.target == target and own.reward == reward:
             break
-        at = int(own.link)
+        at = signed(own.link)
     if at == NONE:
         at = model.used[0]
         model.used[0] += 1

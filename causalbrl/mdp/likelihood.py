@@ -15,7 +15,7 @@ from causalbrl.mdp.belief import Belief, draw_tangle, share_out, urn_chance
 from causalbrl.mdp.laws import Laws
 from causalbrl.numerics.arrays import Floats, Ints, owners, spans
 from causalbrl.numerics.blocks import Blocks
-from causalbrl.numerics.jit import kernel
+from causalbrl.numerics.jit import kernel, signed
 from causalbrl.numerics.sampling import uniform
 from causalbrl.numerics.seeds import Stream
 from causalbrl.numerics.value import Value, sample_mean
@@ -107,11 +107,11 @@ def _impute(
             total[laws.block_of[entry]] += counts[entry]
         log_weight[particle] = 0.0
         for slot in slots:
-            chance, taken = 0.0, int(laws.path_start[slot])
+            chance, taken = 0.0, signed(laws.path_start[slot])
             for path in range(laws.path_start[slot], laws.path_start[slot + 1]):
                 own = urn_chance(laws, counts, total, path, 0.0, laws.of_slot[slot], 0)
                 chance += own
-                taken = int(path) if uniform(stream) * chance < own else taken
+                taken = signed(path) if uniform(stream) * chance < own else taken
             log_weight[particle] += math.log(chance)
             for draw in range(laws.draw_start[taken], laws.draw_start[taken + 1]):
                 counts[laws.entry[draw]] += 1.0

@@ -102,6 +102,7 @@ def mean_chances(structure: Structure, belief: Any) -> Floats:
 
 
 @absorb.register
+@inner_kernel
 def absorb_into_outlook(
     model: Outlook, planner: Planner, pair: int, where: int, slot: int, reward: float, ends: bool
 ) -> None:

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 from causalbrl.mdp.iteration import fill_q_row, settle, survey, sweep
 from causalbrl.numerics.arrays import Floats, Ints
-from causalbrl.numerics.jit import generic_kernel, inner_kernel, kernel
+from causalbrl.numerics.jit import generic_kernel, inner_kernel, kernel, signed
 from causalbrl.numerics.sampling import below, best_at_random, pick, uniform
 from causalbrl.numerics.seeds import Stream
 
@@ -80,8 +80,8 @@ def choose(model: Any, planner: Planner, state: int) -> int:
 @inner_kernel
 def random_action(backup: Any, stream: Stream, state: int) -> int:
     """Uniform over the available actions, where each has one row."""
-    first, last = int(backup.state_start[state]), int(backup.state_start[state + 1])
-    return int(backup.rows[first + below(stream, last - first)].action)
+    first, last = signed(backup.state_start[state]), signed(backup.state_start[state + 1])
+    return signed(backup.rows[first + below(stream, last - first)].action)
 
 
 @inner_kernel

@@ -12,7 +12,7 @@ from causalbrl.mdp.optimism import list_backup
 from causalbrl.mdp.planning import STALE, Planner, absorb, appraise, begin_episode, greedy_row
 from causalbrl.mdp.prior import MDPPrior
 from causalbrl.numerics.arrays import Floats, Indices, Ints
-from causalbrl.numerics.jit import inner_kernel
+from causalbrl.numerics.jit import inner_kernel, signed
 from causalbrl.numerics.seeds import Stream
 
 NEVER = 2**62
@@ -60,8 +60,8 @@ def _draw_models(model: Samples, stream: Stream) -> None:
     for number in range(model.models):
         sample_entries(model.belief, laws, stream, model.entries)
         for law in range(len(laws.is_plain)):
-            first, last = int(laws.slot_start[law]), int(laws.slot_start[law + 1])
-            at = int(model.chance_start[law]) + number * (last - first)
+            first, last = signed(laws.slot_start[law]), signed(laws.slot_start[law + 1])
+            at = signed(model.chance_start[law]) + number * (last - first)
             for slot in range(first, last if at < model.chance_start[law + 1] else first):
                 model.backup.chance[at + slot - first] = slot_chance(laws, model.entries, slot)
 

@@ -14,7 +14,7 @@ from causalbrl.mdp.optimism import Optimism, Outlook, absorb_into_outlook
 from causalbrl.mdp.planning import AGE, Planner, absorb, appraise, greedy_row, random_action
 from causalbrl.mdp.prior import MDPPrior
 from causalbrl.numerics.arrays import Array, Floats, Indices, Ints, indices
-from causalbrl.numerics.jit import generic_kernel, inner_kernel
+from causalbrl.numerics.jit import generic_kernel, inner_kernel, signed
 from causalbrl.numerics.sampling import best_at_random, uniform
 from causalbrl.numerics.seeds import Stream
 
@@ -135,7 +135,7 @@ def _simulate(
                 arm.child, used, in_tree = used, used + 1, False
         else:
             later, weight = later + weight * backup.reward[transition], weight * backup.discount
-        state = int(backup.target[transition])
+        state = signed(backup.target[transition])
         if state == len(tree.policy):
             break
     for at in range(length - 1, -1, -1):
@@ -153,7 +153,7 @@ def _upper_confidence(tree: Tree, backup: Backup, stream: Stream, node: int, sta
     chosen, best, untried = 0, -math.inf, 0
     spread = math.log(max(tree.nodes[node].visits, 1.0))
     for row in range(backup.state_start[state], backup.state_start[state + 1]):
-        action = int(backup.rows[row].action)
+        action = signed(backup.rows[row].action)
         arm = tree.arms[node, action]
         if arm.visits == 0.0:
             untried += 1
@@ -174,14 +174,14 @@ def _move(model: Search, stream: Stream, pair: int, simulation: int) -> int:
         if model.tree.drawn[tangle] != simulation:
             model.tree.drawn[tangle] = simulation
             _draw_part(model.belief, laws, model.tree, stream, tangle)
-    left, first, taken = uniform(stream), int(laws.slot_start[row.law]), 0
-    for position in range(int(row.last) - int(row.first)):
+    left, first, taken = uniform(stream), signed(laws.slot_start[row.law]), 0
+    for position in range(signed(row.last) - signed(row.first)):
         chance = slot_chance(laws, model.tree.values, first + position)
         taken = position if chance > 0.0 else taken
         left -= chance
         if left < 0.0:
             break
-    return int(row.first) + taken
+    return signed(row.first) + taken
 
 
 @generic_kernel

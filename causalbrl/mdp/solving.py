@@ -172,8 +172,8 @@ def _solved(
     states = len(space.states)
     if horizon is None:
         values, q, error = fixed_point(tables, tolerance)
-        values[space.terminal] = 0.0
         q = q.reshape(states, -1)
+        values[space.terminal] = q[space.terminal] = 0.0
         return values, q, error, q.argmax(axis=1)[None]
     values, q = np.zeros(states + 1), np.empty((states, tables.actions))
     best = np.empty((horizon, states), np.int64)

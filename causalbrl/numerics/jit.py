@@ -6,9 +6,11 @@ from importlib import import_module
 from typing import Any, TypeVar, cast
 
 import numba
+import numpy as np
 from numba.extending import overload, register_jitable
 
 Function = TypeVar("Function", bound=Callable[..., Any])
+signed: Any = np.int64  # in a kernel, int() leaves an unsigned number unsigned
 _OPTIONS = {
     "nogil": True,
     "error_model": "numpy",

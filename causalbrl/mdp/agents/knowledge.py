@@ -14,6 +14,7 @@ from causalbrl.mdp.flat_prior import FlatPrior
 from causalbrl.mdp.flat_rewards import flat_rewards
 from causalbrl.mdp.observations import UNSEEN, Observations, Sightings, one_step
 from causalbrl.mdp.optimism import Optimism, Outlook, build_outlook
+from causalbrl.mdp.patience import patient_if_worthwhile
 from causalbrl.mdp.prior import MDPPrior
 from causalbrl.mdp.structure import Structure
 from causalbrl.numerics.arrays import Floats
@@ -181,10 +182,10 @@ def optimistic(
     if not (bounds is None or hasattr(bounds, "box")):
         raise ModelError(f"bounds must come from cb.mdp_bounds, not be a {type(bounds).__name__}.")
 
-    def build(prior: MDPPrior, reward: Floats) -> Outlook:
+    def build(prior: MDPPrior, reward: Floats) -> Any:
         outlook = outlook_of(prior, reward, optimism, discount)
         if bounds is None:
-            return outlook
+            return outlook if is_empirical else patient_if_worthwhile(outlook)
         return outlook._replace(backup=boxed(outlook.backup, *bounds.box(prior.layout)))
 
     return TableKnowledge(prior, rewards, build, is_empirical)
