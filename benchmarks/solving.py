@@ -116,5 +116,7 @@ def compare() -> Iterator[Comparison]:
     yield against_solvers("sparse 20,000 × 4, 5 successors", scattered(20_000, 5), 0.95, 2)
     yield against_solvers("100 × 100 grid, γ = 0.99", grid.world(100), 0.99, 2)
     yield against_solvers("dense 30 × 4", dense(30), 0.95, None)
-    yield against_solvers("sparse 100,000 × 4, 2 successors, γ = 0.999", scattered(100_000, 2), 0.999, None)
+    yield against_solvers(
+        "sparse 100,000 × 4, 2 successors, γ = 0.999", scattered(100_000, 2), 0.999, None
+    )
     yield large_grid()

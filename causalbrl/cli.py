@@ -3,10 +3,13 @@
 import argparse
 import sys
 from collections.abc import Sequence
+from importlib import import_module
 from pathlib import Path
 
 from causalbrl import __version__
 from causalbrl.errors import CausalBRLError
+
+PAPERS = ("bolt",)  # each is a module of causalbrl.reproduce, with a function `redraw`
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
@@ -38,7 +41,26 @@ def _parser() -> argparse.ArgumentParser:
         help="where the plots go (default: %(default)s)",
     )
     demo.set_defaults(command=_demo)
+    summary = "redraw a paper's tables and figures, beside what it published"
+    reproduce = commands.add_parser("reproduce", help=summary, description=summary)
+    reproduce.add_argument("paper", choices=PAPERS)
+    reproduce.add_argument(
+        "--output",
+        type=Path,
+        default=Path("reproduce-output"),
+        metavar="FOLDER",
+        help="where the plots go (default: %(default)s)",
+    )
+    reproduce.add_argument(
+        "--trials", type=int, metavar="N", help="for each point (default: as in the paper)"
+    )
+    reproduce.set_defaults(command=_reproduce)
     return parser
+
+
+def _reproduce(options: argparse.Namespace) -> None:
+    options.output.mkdir(parents=True, exist_ok=True)
+    import_module(f"causalbrl.reproduce.{options.paper}").redraw(options.output, options.trials)
 
 
 def _demo(options: argparse.Namespace) -> None:

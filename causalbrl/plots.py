@@ -68,6 +68,37 @@ def curves(
     return ax
 
 
+def sweep(table: Any, *parameters: str, ax: "Axes | None" = None) -> "Axes":
+    """A table from `cb.sweep`: each agent's mean and interval, against the parameter that it has.
+
+    An agent with none of the `parameters` is a level line. Other parameters get a line a value.
+
+    >>> from functools import partial
+    >>> from causalbrl.models import chain
+    >>> bolt = partial(cb.BOLT, chain.prior("full"), chain.reward)
+    >>> ax = cb.plots.sweep(cb.sweep(bolt, chain.world(), {"eta": [1, 9]}, steps=50), "eta")
+    """
+    names = list(table.columns[1 : list(table.columns).index("mean")])
+    if not parameters or not set(parameters) <= set(names):
+        raise CausalBRLError(f"Name the parameters for the x axis, out of {names}.")
+    keys = ["agent", *(name for name in names if name not in parameters)]
+    series = {}
+    for (agent, *values), rows in table.groupby(keys, sort=False, dropna=False):
+        settings = [f"{n}={v}" for n, v in zip(keys[1:], values, strict=True) if v == v]
+        series[", ".join([str(agent), *settings])] = rows
+    ax, lines = _axes(ax, series), []
+    span = table[list(parameters)].min(axis=None), table[list(parameters)].max(axis=None)
+    for rows, colour, dash in zip(series.values(), cycle(COLOURS), cycle(DASHES)):
+        rows = rows.assign(_x=rows[list(parameters)].max(axis=1)).sort_values("_x")
+        if rows["_x"].isna().all():
+            rows = rows.iloc[[0, 0]].assign(_x=span)
+        lines += ax.plot(rows["_x"], rows["mean"], dash, color=colour)
+        ax.fill_between(rows["_x"], rows["low"], rows["high"], color=colour, alpha=0.2, lw=0)
+    ax.set(xlabel=_as_typed(" or ".join(parameters)), ylabel=table.attrs.get("measure", "mean"))
+    ax.legend(lines, [_as_typed(name) for name in series], frameon=False)
+    return ax
+
+
 def _axes(ax: "Axes | None", series: Any) -> "Axes":
     if not isinstance(series, Mapping) or not series:
         raise CausalBRLError("Give a dict from each label to what it labels, with at least one.")

@@ -42,7 +42,9 @@ def structured(replace: bool = False) -> Callable[[State, Action], Any]:
             word = BLANK if replace else DONE
         elif verb != "done" and word != DONE:
             change = list(OUTCOMES[verb])[pyro.sample("outcome", dist.Categorical(odds[verb]))]
-            word = "".join(old if new == "." else new for old, new in zip(word, change, strict=True))
+            word = "".join(
+                old if new == "." else new for old, new in zip(word, change, strict=True)
+            )
         return (*state[:which], word, *state[which + 1 :])
 
     return step

@@ -44,6 +44,11 @@ class Cell(NamedTuple):
         limit = NormalDist().inv_cdf(1 - 0.025 / (len(ROWS) * len(PRIORS)))
         return bool(abs(self.ours.mean - self.paper) <= limit * error)
 
+    def __str__(self) -> str:
+        return (
+            f"{self.ours.mean:.1f} +/-{_margin(self):.1f} ({self.paper}){'*' * (not self.agrees)}"
+        )
+
 
 def table(trials: int = TRIALS) -> dict[tuple[str, str], Cell]:
     chain = import_module("causalbrl.models.chain")
@@ -58,12 +63,12 @@ def table(trials: int = TRIALS) -> dict[tuple[str, str], Cell]:
     return cells
 
 
-def show(figure: Figure) -> None:
-    cells = table()
-    print(f"Ours, with a 95% interval from {TRIALS:,} trials, and the paper's in brackets.\n")
+def show(figure: Figure, trials: int = TRIALS) -> None:
+    cells = table(trials)
+    print(f"Ours, with a 95% interval from {trials:,} trials, and the paper's in brackets.\n")
     print(f"{'':14}" + "".join(f"{name.title():24}" for name in PRIORS).rstrip())
     for row in ROWS:
-        print(f"{row:14}" + "".join(f"{_text(cells[row, name]):24}" for name in PRIORS).rstrip())
+        print(f"{row:14}" + "".join(f"{cells[row, name]!s:24}" for name in PRIORS).rstrip())
     agreeing = sum(cell.agrees for cell in cells.values())
     print(f"\n{agreeing} of {len(cells)} cells agree within sampling error; * marks the others.")
 
@@ -81,7 +86,3 @@ def show(figure: Figure) -> None:
 
 def _margin(cell: Cell) -> float:
     return cell.ours.confidence_interval()[1] - cell.ours.mean
-
-
-def _text(cell: Cell) -> str:
-    return f"{cell.ours.mean:.1f} +/-{_margin(cell):.1f} ({cell.paper}){'*' * (not cell.agrees)}"

@@ -117,10 +117,18 @@ def _run(
                     return
                 pair = state * len(planner.q_row) + choose(model, planner, state)
                 row = world.row_start[np.uint64(pair) :]
-                move = world.moves[np.uint64(pick(nature, world.chance, signed(row[0]), signed(row[1])))]
+                move = world.moves[
+                    np.uint64(pick(nature, world.chance, signed(row[0]), signed(row[1])))
+                ]
                 ends, age = move.ends > 0, age + 1
                 absorb(
-                    model, planner, pair, signed(move.where), signed(move.slot), move.seen_reward, ends
+                    model,
+                    planner,
+                    pair,
+                    signed(move.where),
+                    signed(move.slot),
+                    move.seen_reward,
+                    ends,
                 )
                 is_over = ends or age == world.time_limit
                 tick(model, planner, is_over)

@@ -7,16 +7,18 @@ value must travel far. Whichever gained more on its last turn goes next.
 """
 
 import math
+from itertools import count
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy import uint64 as unsigned
 
 from causalbrl.mdp.iteration import ONE, RESOLUTION, largest
-from causalbrl.numerics.arrays import Floats, Indices
+from causalbrl.numerics.arrays import Floats, Indices, Ints
 from causalbrl.numerics.jit import inner_kernel, kernel
 
 POLICY_SWEEPS, SWEEPS_IN_PLACE = 8, 6
+PATIENCE = 4  # the first rounds mostly find the policy, and say little of how the states mix
 
 
 class Tables(NamedTuple):
@@ -41,20 +43,19 @@ def fill_q(tables: Tables, values: Floats, q: Floats) -> None:
 def fixed_point(tables: Tables, tolerance: float) -> tuple[Floats, Floats, float]:
     """The values, their Q, and how far off they can be. Only rounding keeps that from `tolerance`."""
     states, reach = len(tables.reward) // tables.actions, tables.discount / (1 - tables.discount)
-    values, spare, q = np.zeros(states + 1), np.zeros(states + 1), np.empty(len(tables.reward))
+    values, q = np.zeros(states + 1), np.empty(len(tables.reward))
     policy, stretch = np.zeros(states, np.uint32), np.empty(0)
     gains, method, level = [math.inf, math.inf], 0, -math.inf
     narrowest, stalls = math.inf, 0
-    followed, q[:] = None, tables.reward
-    while True:
+    follower, q[:] = _Follower(tables), tables.reward
+    for turn in count():
         least, most = _improve(tables, q, values, policy)
         noise = RESOLUTION * largest(values)
         error = reach * max((most - least) / 2, noise)
         stalls = stalls + 1 if narrowest <= most - least <= 1024 * noise else 0
         if error <= tolerance or most - least <= 2 * noise or stalls > 8:
-            middle = reach * (least + most) / 2
-            return values[:-1] + middle, q + middle, error
-        is_quick = most - least < narrowest / 3
+            break
+        is_quick = most - least < narrowest / 3 or turn < PATIENCE
         narrowest = min(narrowest, most - least)
         values[:-1] += reach * least
         before, level = level, float(values.mean())
@@ -64,17 +65,32 @@ def fixed_point(tables: Tables, tolerance: float) -> tuple[Floats, Floats, float
             if not len(stretch):
                 _fill_stretch(tables, stretch := np.empty(len(q)))
             _sweep_in_place(tables, stretch, values)
-        elif not (tables.is_dense and is_quick):
-            followed = followed or _room_for_a_policy(tables)
-            _follow(tables, policy, followed, values, spare)
+        else:
+            follower.follow(policy, values, POLICY_SWEEPS if turn else 2)
         fill_q(tables, values, q)
+    middle = reach * (least + most) / 2
+    return values[:-1] + middle, q + middle, error
 
 
-def _room_for_a_policy(tables: Tables) -> Tables:
-    states = len(tables.reward) // tables.actions
-    size = min(len(tables.chance), states * int(np.diff(tables.row_start).max()))
-    rows = np.zeros(states + 1, np.uint32), np.empty(size, np.uint32), np.empty(size)
-    return Tables(tables.discount, 1, *rows, np.empty(states), False, tables.can_end)
+class _Follower:
+    """Sweeps a policy's rows alone, once they are copied side by side to spare the cache."""
+
+    def __init__(self, tables: Tables) -> None:
+        states = len(tables.reward) // tables.actions
+        size = len(tables.chance) // (tables.actions if tables.is_dense else 1)
+        rows = np.zeros(states + 1, np.uint32), np.empty(size, np.uint32), np.empty(size)
+        self.tables, self.spare = tables, np.zeros(states + 1)
+        self.own = Tables(tables.discount, 1, *rows, np.empty(states), *tables[-2:])
+        self.copied = np.full(states, -1)
+
+    def follow(self, policy: Indices, values: Floats, sweeps: int) -> None:
+        if self.tables.is_dense:
+            _copy_dense_rows(self.tables, policy, self.copied, self.own)
+        else:
+            _copy_rows(self.tables, policy, self.own)
+        for _ in range(max(sweeps // (4 if self.tables.is_dense else 2), 1)):
+            fill_q(self.own, values, self.spare[:-1])
+            fill_q(self.own, self.spare, values[:-1])
 
 
 @inner_kernel
@@ -112,17 +128,24 @@ def _improve(tables: Tables, q: Floats, values: Floats, policy: Indices) -> tupl
 
 
 @kernel
-def _follow(tables: Tables, policy: Indices, followed: Tables, values: Floats, spare: Floats) -> None:
-    """Sweep the policy's rows alone, once they are copied side by side to spare the cache."""
+def _copy_rows(tables: Tables, policy: Indices, own: Tables) -> None:
     size = unsigned(0)
     for state, pair in enumerate(policy):
         for at in range(tables.row_start[pair], tables.row_start[pair + ONE]):
-            followed.target[size], followed.chance[size] = tables.target[at], tables.chance[at]
+            own.target[size], own.chance[size] = tables.target[at], tables.chance[at]
             size += ONE
-        followed.row_start[state + 1], followed.reward[state] = size, tables.reward[pair]
-    for _ in range(POLICY_SWEEPS):  # an even number, so the last one writes to the caller's values
-        _fill_q(followed, values, spare[:-1])
-        values, spare = spare, values
+        own.row_start[state + 1], own.reward[state] = size, tables.reward[pair]
+
+
+@kernel
+def _copy_dense_rows(tables: Tables, policy: Indices, copied: Ints, own: Tables) -> None:
+    """Only those that have changed."""
+    for state, pair in enumerate(policy):
+        if copied[state] != pair:
+            source, row = tables.chance[tables.row_start[pair] :], own.chance[state * len(policy) :]
+            for at in range(unsigned(len(policy))):
+                row[at] = source[at]
+            copied[state], own.reward[state] = pair, tables.reward[pair]
 
 
 @kernel

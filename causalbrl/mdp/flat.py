@@ -13,7 +13,7 @@ import numpy as np
 from causalbrl.mdp.flat_rewards import FlatRewards
 from causalbrl.mdp.iteration import row_value, survey
 from causalbrl.mdp.observations import Sightings
-from causalbrl.mdp.optimism import Optimism, bonus_of
+from causalbrl.mdp.optimism import ETA, Optimism, bonus_of, keep_pace, new_pace
 from causalbrl.mdp.planning import STALE, Planner, absorb
 from causalbrl.mdp.space import Space
 from causalbrl.numerics.arrays import Array, Floats, Indices, Ints, indices, starts
@@ -46,6 +46,7 @@ class FlatBackup(NamedTuple):
 class FlatModel(NamedTuple):
     backup: FlatBackup
     optimism: Optimism
+    pace: Floats
     row_of: Indices  # by pair
     used: Ints  # one number: how many places of `outcomes` are taken
     concentration: float
@@ -77,6 +78,7 @@ def build_flat_model(
     reward_values: int,
     optimism: Optimism,
     discount: float,
+    seen: float,
 ) -> FlatModel:
     """`reward_values` is how many there are where rewards are outcomes, and else 0."""
     states, pair = len(space.states), np.flatnonzero(space.available)
@@ -102,7 +104,9 @@ def build_flat_model(
     backup = FlatBackup(discount, starts(state, states), rows, outcomes, ranking, np.zeros(1))
     row_of = indices(space.available.ravel().cumsum() - 1 + ~space.available.ravel())
     used = np.array([len(outcomes)])
-    model = FlatModel(backup, optimism, row_of, used, concentration, reward_values > 0)
+    model = FlatModel(
+        backup, optimism, new_pace(optimism, seen), row_of, used, concentration, reward_values > 0
+    )
     _weigh_all(model)
     return model
 
@@ -160,6 +164,8 @@ def _absorb(
     model: FlatModel, planner: Planner, pair: int, where: int, slot: int, reward: float, ends: bool
 ) -> None:
     _count(model, pair, where, reward, ends, 1.0)
+    if model.optimism.growth > 0.0 and keep_pace(model.optimism, model.pace):
+        _weigh_all(model)
     planner.clock[STALE] = 1
 
 
@@ -195,19 +201,19 @@ def _count(
     row.squares += times * (2.0 * (model.concentration + outcomes[at].count) + times)
     outcomes[at].count += times
     row.seen += times
-    _weigh(model.optimism, row)
+    _weigh(model, row)
 
 
 @kernel
 def _weigh_all(model: FlatModel) -> None:
     for at in range(len(model.backup.rows)):
-        _weigh(model.optimism, model.backup.rows[at])
+        _weigh(model, model.backup.rows[at])
 
 
 @inner_kernel
-def _weigh(optimism: Optimism, row: Any) -> None:
+def _weigh(model: FlatModel, row: Any) -> None:
     if row.prior > 0.0:  # else the state is terminal, and all its weights stay 0
         total = row.prior + row.seen
-        row.scale = 1.0 / (total + optimism.eta)
-        row.lift = optimism.eta * row.scale
-        row.bonus = bonus_of(optimism, total, row.squares)
+        row.scale = 1.0 / (total + model.pace[ETA])
+        row.lift = model.pace[ETA] * row.scale
+        row.bonus = bonus_of(model.optimism, total, row.squares)

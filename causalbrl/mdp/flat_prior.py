@@ -100,6 +100,9 @@ class FlatPrior(MDPPrior):
         totals = counts.sum(axis=1, keepdims=True)
         return np.divide(counts, totals, out=counts, where=totals > 0).reshape(space.shape)
 
+    def extent(self) -> tuple[int, float]:
+        return len(self.space.live_pairs), self.concentration
+
     def tabulated(self) -> MDPPrior:
         return self._table
 

@@ -27,6 +27,29 @@ class Optimism(NamedTuple):
     root: float = 0.0  # a bonus of this over √n
     spread: float = 0.0  # a bonus of this times the root of the odds' total posterior variance
     known: float = 0.0  # while n is less, the bonus is infinite, and so Q is at its cap
+    growth: float = 0.0  # if positive, η is multiplied by (1 + growth × the observations)^0.1
+
+
+ETA, SEEN, DUE = 0, 1, 2  # positions in a `pace`
+
+
+def new_pace(optimism: Optimism, seen: float) -> Floats:
+    """The η in force, the observations so far, and at how many η is next worked out."""
+    pace = np.array([optimism.eta, seen - 1.0, 0.0])
+    if optimism.growth > 0.0:
+        keep_pace(optimism, pace)
+    return pace
+
+
+@inner_kernel
+def keep_pace(optimism: Optimism, pace: Floats) -> bool:
+    """Count an observation. Returns True if η has changed, as it does whenever they grow by a tenth."""
+    pace[SEEN] += 1.0
+    if pace[SEEN] < pace[DUE]:
+        return False
+    pace[ETA] = optimism.eta * (1.0 + optimism.growth * pace[SEEN]) ** 0.1
+    pace[DUE] = 1.1 * pace[SEEN]
+    return True
 
 
 @inner_kernel
@@ -46,6 +69,7 @@ class Outlook(NamedTuple):
 
     backup: Any
     optimism: Optimism
+    pace: Floats
     chance_start: Indices  # by law
     laws: Laws
     belief: Any
@@ -90,7 +114,8 @@ def build_outlook(
         np.multiply.at(rows, owners(laws.law_block_start), sizes)
     rows = np.where(laws.is_plain, 1.0, rows[: len(laws.is_plain)])
     backup, chance_start = list_backup(structure, rows, target, reward, discount)
-    outlook = Outlook(backup._replace(is_lifted=is_lifted), optimism, chance_start, laws, belief)
+    backup, pace = backup._replace(is_lifted=is_lifted), new_pace(optimism, belief.evidence.sum())
+    outlook = Outlook(backup, optimism, pace, chance_start, laws, belief)
     _refresh_from_python(outlook)
     return outlook
 
@@ -109,6 +134,8 @@ def absorb_into_outlook(
     if ends:
         model.backup.target[where] = planner.values.shape[1] - 1
     take_in(model.belief, model, unsigned(slot), planner.stream)
+    if model.optimism.growth > 0.0 and keep_pace(model.optimism, model.pace):
+        refresh_all(model)
     planner.clock[STALE] = 1
 
 
@@ -169,8 +196,8 @@ def _refresh_own(outlook: Outlook, law: Any, block: Any) -> None:
 @inner_kernel
 def _weigh(outlook: Outlook, law: Any, block: Any) -> float:
     """Set the lift and bonus of a law with one block. Returns the chance that one count adds."""
-    scale = 1.0 / (outlook.belief.total[block] + outlook.optimism.eta)
-    outlook.backup.lift[law] = outlook.optimism.eta * scale
+    scale = 1.0 / (outlook.belief.total[block] + outlook.pace[ETA])
+    outlook.backup.lift[law] = outlook.pace[ETA] * scale
     outlook.backup.bonus[law] = _block_bonus(outlook, block)
     return scale
 
@@ -202,7 +229,7 @@ def _refresh_plain(outlook: Outlook, law: Any) -> None:
 
 @inner_kernel
 def _refresh_compound(outlook: Outlook, law: Any) -> None:
-    laws, belief, eta = outlook.laws, outlook.belief, outlook.optimism.eta
+    laws, belief, eta = outlook.laws, outlook.belief, outlook.pace[ETA]
     first, last = laws.law_block_start[law], laws.law_block_start[law + ONE]
     bonus = 0.0
     for drawn in range(first, last):

@@ -27,6 +27,7 @@ class Patient(NamedTuple):
 
     backup: Backup
     optimism: Optimism
+    pace: Floats
     chance_start: Indices
     laws: Laws
     belief: Any

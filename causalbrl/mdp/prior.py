@@ -270,6 +270,12 @@ class MDPPrior(OnSpace):
     def num_observations(self) -> float:
         return float(self.evidence.sum())
 
+    def extent(self) -> tuple[int, float]:
+        """How many blocks the steps draw from, and the original mean concentration of an outcome."""
+        used = np.diff(self.laws.block_law_start) > 0
+        entries = self.blocks.concentration[used[self.blocks.of_entry]]
+        return int(used.sum()), float(entries.mean()) if len(entries) else 1.0
+
     def tabulated(self) -> "MDPPrior":
         """This prior, with every possible transition listed."""
         return self

@@ -42,6 +42,7 @@ class Search(NamedTuple):
 
     backup: Backup
     optimism: Optimism
+    pace: Floats
     chance_start: Indices
     laws: Laws
     belief: Any

@@ -13,6 +13,9 @@ from causalbrl.numerics import arguments
 class BOLT(Agent):
     """Q(s, a) = (θ·g + η max g) / (‖θ‖ + η): as if the best outcome had been seen η more times.
 
+    Left out, η needs no tuning. After t observations it is 6α(1 + t/B)^0.1 / B^0.2, for a prior of
+    B blocks whose outcomes have a mean concentration of α, taken as at most 1.
+
     Given `bounds` from confounded logs, it keeps each optimistic row inside them.
 
     >>> from causalbrl.models import chain
@@ -26,7 +29,7 @@ class BOLT(Agent):
         self,
         prior: MDPPrior,
         rewards: Any = None,
-        eta: float = 1.0,
+        eta: float | None = None,
         discount: float = 0.95,
         tolerance: float | None = None,
         seed: int | None = None,
@@ -34,6 +37,14 @@ class BOLT(Agent):
         horizon: int | None = None,
         bounds: MDPBounds | None = None,
     ) -> None:
-        eta = arguments.real("eta", eta)
+        eta = None if eta is None else arguments.real("eta", eta)
         super().__init__(prior, discount, tolerance, seed, horizon, eta=eta)
-        self._start(optimistic(prior, rewards, Optimism(eta=eta), self.discount, bounds))
+        optimism = _growing(prior) if eta is None else Optimism(eta=eta)
+        self._start(optimistic(prior, rewards, optimism, self.discount, bounds))
+
+
+def _growing(prior: MDPPrior) -> Optimism:
+    """With many outcomes to a block, or many blocks to try, less optimism goes further."""
+    blocks, concentration = prior.extent()
+    blocks = max(blocks, 1)
+    return Optimism(eta=6 * min(concentration, 1.0) / blocks**0.2, growth=1 / blocks)

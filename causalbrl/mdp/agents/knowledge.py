@@ -137,7 +137,13 @@ class FlatKnowledge(Knowledge):
         self.reward_range, self.pays = (float(every.min()), float(every.max())), values is not None
         count = 0 if values is None else len(values)
         self.model = build_flat_model(
-            prior.space, table, prior.concentration * weight, count, optimism, discount
+            prior.space,
+            table,
+            prior.concentration * weight,
+            count,
+            optimism,
+            discount,
+            prior.num_observations,
         ).with_room(len(prior.times))
         if len(prior.times):
             count_all(self.model, prior.seen, prior.times)

@@ -1,0 +1,1 @@
+"""The experiments of the papers, run again: one module a paper."""
