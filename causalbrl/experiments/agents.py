@@ -4,8 +4,6 @@ from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
-from scipy.sparse import csr_array
-from scipy.sparse.csgraph import breadth_first_order
 
 from causalbrl.errors import ModelError
 from causalbrl.experiments.trials import DONE, STOP, Batch, restore
@@ -73,21 +71,13 @@ def shared_sites(prior: MDPPrior, world: MDP) -> list[str]:
 def check_fit(prior: MDPPrior, world: MDP) -> Bools:
     """Returns which of the world's transitions an agent with this prior can come to make."""
     prior.space.check_same(world.space, "agent", "world")
-    layout, size = world.layout, world.num_states
-    state, allowed = layout.pair // world.num_actions, prior.space.available.ravel()[layout.pair]
-    goes_on = allowed & ~layout.ends
-    sources = np.append(state[goes_on], np.full(len(world.start_state), size))
-    arrivals = np.append(layout.next_state[goes_on], world.start_state)
-    moves = csr_array((np.ones(len(sources)), (sources, arrivals)), (size + 1, size + 1))
-    is_reached = np.zeros(size + 1, bool)
-    is_reached[breadth_first_order(moves, size, return_predecessors=False)] = True
-    extra = prior.space.available & ~world.space.available & is_reached[:-1, None]
-    for pair in np.flatnonzero(extra)[:1]:
+    allowed = prior.space.available & world.reached(prior.space.available)[:, None]
+    for pair in np.flatnonzero(allowed & ~world.space.available)[:1]:
         raise ModelError(
             f"The agent may choose ({world.space.describe(pair)}), which the world does not "
             "allow. Give its prior available=world.available."
         )
-    return allowed & is_reached[state]
+    return allowed.ravel()[world.layout.pair]
 
 
 @inner_kernel

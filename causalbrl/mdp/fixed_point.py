@@ -41,7 +41,7 @@ def fill_q(tables: Tables, values: Floats, q: Floats) -> None:
 
 
 def fixed_point(tables: Tables, tolerance: float) -> tuple[Floats, Floats, float]:
-    """The values, their Q, and how far off they can be. Only rounding keeps that from `tolerance`."""
+    """The values, their Q, and their error, which only rounding keeps above `tolerance`."""
     states, reach = len(tables.reward) // tables.actions, tables.discount / (1 - tables.discount)
     values, q = np.zeros(states + 1), np.empty(len(tables.reward))
     policy, stretch = np.zeros(states, np.uint32), np.empty(0)

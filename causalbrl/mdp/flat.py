@@ -19,6 +19,7 @@ from causalbrl.mdp.space import Space
 from causalbrl.numerics.arrays import Array, Floats, Indices, Ints, indices, starts
 from causalbrl.numerics.jit import inner_kernel, kernel, signed
 
+UNMET, FINAL, LIVE = range(3)  # a state is taken as final while it has only ever ended episodes
 NONE = 0  # the end of a list; no outcome is stored there
 _WEIGHTS = "usual", "mean", "prior", "seen", "squares", "scale", "lift", "bonus"
 PAIR = np.dtype(
@@ -48,6 +49,7 @@ class FlatModel(NamedTuple):
     optimism: Optimism
     pace: Floats
     row_of: Indices  # by pair
+    status: Ints  # by state
     used: Ints  # one number: how many places of `outcomes` are taken
     concentration: float
     pays: bool  # whether rewards are outcomes
@@ -103,9 +105,16 @@ def build_flat_model(
     ranking = np.zeros(min(int(np.diff(start).max()) + 1, states), np.int64)
     backup = FlatBackup(discount, starts(state, states), rows, outcomes, ranking, np.zeros(1))
     row_of = indices(space.available.ravel().cumsum() - 1 + ~space.available.ravel())
-    used = np.array([len(outcomes)])
+    status, used = np.full(states, UNMET), np.array([len(outcomes)])
     model = FlatModel(
-        backup, optimism, new_pace(optimism, seen), row_of, used, concentration, reward_values > 0
+        backup,
+        optimism,
+        new_pace(optimism, seen),
+        row_of,
+        status,
+        used,
+        concentration,
+        reward_values > 0,
     )
     _weigh_all(model)
     return model
@@ -201,18 +210,37 @@ def _count(
     row.squares += times * (2.0 * (model.concentration + outcomes[at].count) + times)
     outcomes[at].count += times
     row.seen += times
-    _weigh(model, row)
+    state = pair // (len(model.row_of) // len(model.status))
+    _meet(model, state, LIVE)
+    _meet(model, next_state, FINAL if ends else LIVE)
+    _weigh(model, state, row)
+
+
+@inner_kernel
+def _meet(model: FlatModel, state: int, status: int) -> None:
+    """No step is ever taken from a final state, so nothing else would undo its prior's promise."""
+    if model.status[state] < status:
+        model.status[state] = status
+        _weigh_state(model, state)
 
 
 @kernel
 def _weigh_all(model: FlatModel) -> None:
-    for at in range(len(model.backup.rows)):
-        _weigh(model, model.backup.rows[at])
+    for state in range(len(model.status)):
+        _weigh_state(model, state)
 
 
 @inner_kernel
-def _weigh(model: FlatModel, row: Any) -> None:
-    if row.prior > 0.0:  # else the state is terminal, and all its weights stay 0
+def _weigh_state(model: FlatModel, state: int) -> None:
+    for at in range(model.backup.state_start[state], model.backup.state_start[state + 1]):
+        _weigh(model, state, model.backup.rows[at])
+
+
+@inner_kernel
+def _weigh(model: FlatModel, state: int, row: Any) -> None:
+    if row.prior == 0.0 or model.status[state] == FINAL:  # it is terminal, or seems to be
+        row.scale, row.lift, row.bonus = 0.0, 0.0, 0.0
+    else:
         total = row.prior + row.seen
         row.scale = 1.0 / (total + model.pace[ETA])
         row.lift = model.pace[ETA] * row.scale

@@ -4,13 +4,15 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
+from scipy.sparse import csr_array
+from scipy.sparse.csgraph import breadth_first_order
 
 from causalbrl.errors import ModelError
 from causalbrl.mdp.layout import Layout
 from causalbrl.mdp.rewards import numbers
 from causalbrl.mdp.space import OnSpace, Space
 from causalbrl.numerics import arguments
-from causalbrl.numerics.arrays import Floats, Ints, frozen, group_rows, sums, widen
+from causalbrl.numerics.arrays import Bools, Floats, Ints, frozen, group_rows, sums, widen
 from causalbrl.records.levels import Label, Levels
 
 if TYPE_CHECKING:
@@ -118,6 +120,24 @@ class MDP(OnSpace):
         return chances if len(states) > 1 else states[0]
 
     @property
+    def terminal(self) -> list[Label]:
+        """The states that were declared terminal, or that a run can enter only by terminating."""
+        is_reached, is_final = self.reached(self.space.available), self.space.terminal.copy()
+        is_final[self.layout.next_state[is_reached[self.layout.pair // self.num_actions]]] = True
+        is_final &= self.space.terminal | ~is_reached
+        return [self.states[state] for state in np.flatnonzero(is_final)]
+
+    def reached(self, allowed: Bools) -> Bools:
+        """The states in which a run can come to act, if it keeps to the `allowed` pairs."""
+        layout, size = self.layout, self.num_states
+        goes_on = allowed.ravel()[layout.pair] & ~layout.ends
+        roots = np.full(len(self.start_state), size)
+        sources = np.append(layout.pair[goes_on] // self.num_actions, roots)
+        arrivals = np.append(layout.next_state[goes_on], self.start_state)
+        moves = csr_array((np.ones(len(sources)), (sources, arrivals)), (size + 1, size + 1))
+        return np.isin(np.arange(size), breadth_first_order(moves, size, return_predecessors=False))
+
+    @property
     def transitions(self) -> Floats:
         """The probabilities, as an array (S, A, S)."""
         return self.layout.dense(self.chance)
@@ -186,9 +206,10 @@ def named(kind: str, labels: Sequence[Label] | None, count: int) -> Levels:
 
 def _normalised(layout: Layout, chance: Floats) -> Floats:
     for at in np.flatnonzero(~(chance >= 0) | np.isinf(chance))[:1]:
+        where = layout.space.describe(layout.pair[at], layout.next_state[at])
         raise ModelError(
-            f"The probability of {layout.space.describe(layout.pair[at], layout.next_state[at])} is "
-            f"{chance[at]}. Probabilities cannot be negative, infinite or NaN."
+            f"The probability of {where} is {chance[at]}. Probabilities cannot "
+            "be negative, infinite or NaN."
         )
     terms = np.diff(layout.row_start)
     total = sums(layout.pair, chance, len(terms))
@@ -196,8 +217,8 @@ def _normalised(layout: Layout, chance: Floats) -> Floats:
     wrong = np.flatnonzero(is_off & layout.space.available.ravel())
     if len(wrong):
         raise ModelError(
-            f"The probabilities for {layout.space.describe(wrong[0])} sum to {total[wrong[0]]:.8g}, "
-            f"not 1 ({len(wrong):,} of {len(terms):,} rows are off). Each row over the next "
-            "state must sum to 1, unless terminal= or available= leaves it out."
+            f"The probabilities for {layout.space.describe(wrong[0])} sum to "
+            f"{total[wrong[0]]:.8g}, not 1 ({len(wrong):,} of {len(terms):,} rows are off). Each "
+            "row must sum to 1, unless terminal= or available= leaves it out."
         )
     return chance / total[layout.pair]

@@ -43,7 +43,7 @@ def new_pace(optimism: Optimism, seen: float) -> Floats:
 
 @inner_kernel
 def keep_pace(optimism: Optimism, pace: Floats) -> bool:
-    """Count an observation. Returns True if η has changed, as it does whenever they grow by a tenth."""
+    """Count an observation. Returns True if η changed, as it does when they grow by a tenth."""
     pace[SEEN] += 1.0
     if pace[SEEN] < pace[DUE]:
         return False

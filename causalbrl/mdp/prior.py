@@ -271,7 +271,7 @@ class MDPPrior(OnSpace):
         return float(self.evidence.sum())
 
     def extent(self) -> tuple[int, float]:
-        """How many blocks the steps draw from, and the original mean concentration of an outcome."""
+        """How many blocks the steps draw from, and their outcomes' first mean concentration."""
         used = np.diff(self.laws.block_law_start) > 0
         entries = self.blocks.concentration[used[self.blocks.of_entry]]
         return int(used.sum()), float(entries.mean()) if len(entries) else 1.0

@@ -17,7 +17,7 @@ from causalbrl.mdp.agents.boss import BOSS
 from causalbrl.mdp.agents.exploit import Exploit
 from causalbrl.numerics import arguments
 
-FINE = [0.1, 0.3, 0.5, 0.9, 1.5, 2, 3, 4, 5, 6, 7, 8, 9, 10]
+FINE = [0.1, 0.3, 0.5, 0.9, 1, 1.5, 2, 3, 4, 5, 6, 7, 8, 9, 10]
 COARSE = [1, 5, 10, 20, 30, 40, 50, 60, 70, 80, 90, 100]
 EPSILONS = [0.0, 0.01, 0.05, 0.1, 0.2]
 # Table 1 quotes these two rows from earlier papers.

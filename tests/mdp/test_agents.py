@@ -257,7 +257,7 @@ def test_bamcp_approaches_the_bayes_optimal_value_and_explores_as_it_does():
     wins = [1] * 549 + [0] * 449
     prior = cb.MDPPrior.from_pyro(bandit, 1, 2).update(*np.zeros((3, 998), int), rewards=wins)
     exact = cb.BayesOptimal(prior, horizon=5, discount=1).q_values()[0]
-    searched = cb.BAMCP(prior, None, 300_000, 1.5, 1, seed=0, horizon=5).q_values()[0]
+    searched = cb.BAMCP(prior, None, 300_000, 3, 1, seed=0, horizon=5).q_values()[0]
     assert exact.argmax() == searched.argmax() == 1
     assert cb.Exploit(prior, horizon=5, discount=1).act(0) == 0
     assert searched[1] == pytest.approx(exact[1], abs=0.04)

@@ -25,7 +25,7 @@ def limits(log):
 def test_the_logs_mislead_and_the_bounds_do_not(log, limits):
     world, naive = confounded.world(), confounded.prior().update(**log)
     assert cb.solve(world).values == pytest.approx([16.4, 16.4])
-    assert cb.solve(naive.sample_mdp(seed=0)).values == pytest.approx([2, 2], abs=0.4)
+    assert cb.Exploit(naive).q_values() == pytest.approx(np.full((2, 2), 2), abs=0.4)
     assert np.ravel(limits.optimal_values(level=None)) == pytest.approx(
         [1.8, 1.8, 18.2, 18.2], abs=0.1
     )

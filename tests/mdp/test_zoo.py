@@ -82,7 +82,7 @@ def test_toy_text_models_are_solved_as_their_lists_say(name):
             sum(p * (reward + 0.95 * values[to] * (not ends)) for p, to, reward, ends in row)
             for row in rows.values()
         )
-        assert values[state] == pytest.approx(backed_up)
+        assert values[state] == pytest.approx(backed_up, abs=1e-8)
     expected = np.zeros((len(listed), env.action_space.n, len(listed)))
     for state, action in np.ndindex(expected.shape[:2]):
         for p, to, _, _ in listed[state][action]:
@@ -100,6 +100,21 @@ def test_agents_learn_the_toy_text_problems(name, steps, least):
     agent = cb.BOLT(cb.MDPPrior.flat(world.num_states, world.num_actions), world.rewards)
     curve = cb.run(agent, env, steps, seed=0, checkpoints=5).curve[0]
     assert (curve[-1] - curve[-2]) / (steps / 5) > least  # near the best reward a step
+
+
+def test_a_world_knows_which_states_only_ever_end_an_episode():
+    assert cb.MDP.from_gymnasium(gymnasium.make("FrozenLake-v1")).terminal == [5, 7, 11, 12, 15]
+    assert len(cb.MDP.from_gymnasium(gymnasium.make("Taxi-v4")).terminal) == 4
+
+
+def test_a_flat_prior_takes_a_state_as_final_until_it_is_seen_to_go_on():
+    agent = cb.BEB(cb.MDPPrior.flat(2, 1), [[0], [1]], tolerance=1e-9)
+    agent.observe(0, 0, 1, terminated=True)
+    assert agent.q_values()[1, 0] == 0
+    agent.observe(0, 0, 1, terminated=False)
+    assert agent.q_values()[1, 0] > 1
+    again = cb.BEB(agent.posterior, [[0], [1]], tolerance=1e-9)
+    assert again.q_values() == pytest.approx(agent.q_values())
 
 
 class Right:

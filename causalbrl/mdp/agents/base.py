@@ -103,12 +103,11 @@ class Agent:
         nothing more is earned; a `truncated` one only starts a new episode. `outcomes` maps sites
         of the prior's step to what they drew.
         """
-        if truncated not in (False, True):
-            raise DataError(f"truncated must be True or False, not {truncated!r}.")
+        truncated = checked_flag(truncated)
         seen = self.knowledge.admit(state, action, next_state, reward, terminated, outcomes)
         if self.knowledge.model is not self._model:
             self._bind()
-        self._observe.call(*seen, seen[-1] or bool(truncated))
+        self._observe.call(*seen, seen[-1] or truncated)
 
     def q_values(self) -> Floats:
         """The array (S, A) that `act` would now go by, with −∞ for what is not available.
@@ -147,6 +146,12 @@ class Agent:
         return (
             f"{type(self).__name__}({shown}; {self.posterior.num_observations:,.0f} observations)"
         )
+
+
+def checked_flag(truncated: Any) -> bool:
+    if truncated not in (False, True):
+        raise DataError(f"truncated must be True or False, not {truncated!r}.")
+    return bool(truncated)
 
 
 def checked_prior(prior: Any) -> MDPPrior:

@@ -6,7 +6,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from causalbrl.mdp.agents.base import checked_prior
+from causalbrl.mdp.agents.base import checked_flag, checked_prior
 from causalbrl.mdp.lookahead import Lookahead
 from causalbrl.mdp.observations import one_step
 from causalbrl.mdp.prior import MDPPrior
@@ -66,9 +66,9 @@ class BayesOptimal:
     ) -> None:
         """Learn from one transition, as the other agents do."""
         step = one_step(self.prior.space, state, action, next_state, reward, terminated, outcomes)
-        ends = self.posterior.structure.locate(step)[1].ends[0]
+        is_over = checked_flag(truncated) or self.posterior.structure.locate(step)[1].ends[0]
         self.posterior = self.posterior.counted(step, np.ones(1, np.int64))
-        self._age = 0 if ends or truncated else (self._age + 1) % self.horizon
+        self._age = 0 if is_over else (self._age + 1) % self.horizon
 
     def q_values(self) -> Floats:
         """The Bayes-optimal Q for the steps that are left, as an array (S, A)."""
