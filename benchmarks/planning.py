@@ -9,6 +9,7 @@ from causalbrl.models import chain
 
 import causalbrl as cb
 from benchmarks.timing import Comparison, seconds
+from causalbrl.demo.chain import table
 
 STEPS = 1000
 STATES, ACTIONS = range(chain.STATES), range(chain.ACTIONS)
@@ -63,3 +64,5 @@ def compare() -> Iterator[Comparison]:
         yield Comparison(f"Chain step, {name}, `run`", seconds(batch, 2000 * STEPS), *peer, 60)
         stepped = seconds(partial(by_hand, new_agent, 50), 50 * STEPS)
         yield Comparison(f"Chain step, {name}, `act` and `observe`", stepped, *peer, 2)
+    whole = seconds(partial(table, trials=500), repeats=2)
+    yield Comparison("All of Table 1, priors traced", whole, "the time allowed", 10.0, 1)

@@ -35,7 +35,7 @@ def quantecon_model(table, rewards: np.ndarray, discount: float) -> DiscreteDP:
     return DiscreteDP(rewards.ravel(), table, discount, state, action)
 
 
-def quantecon_values(model: DiscreteDP, tolerance: float, start=None) -> np.ndarray:
+def quantecon_solution(model: DiscreteDP, tolerance: float, start=None):
     """Its values are within half of its epsilon."""
     return model.solve("mpi", v_init=start, epsilon=2 * tolerance, max_iter=10**6)
 
@@ -65,16 +65,16 @@ def against_solvers(name: str, world: cb.MDP, discount: float, target: float | N
     ours = partial(cb.solve, world, discount, TOLERANCE)
     table = world.to_arrays(sparse=not world.is_dense)[0].reshape(-1, world.num_states)
     model, expected = quantecon_model(table, world.rewards.copy(), discount), ours().values
-    assert np.abs(quantecon_values(model, TOLERANCE).v - expected).max() <= 2 * TOLERANCE
+    assert np.abs(quantecon_solution(model, TOLERANCE).v - expected).max() <= 2 * TOLERANCE
     peers = {
-        "QuantEcon": seconds(partial(quantecon_values, model, TOLERANCE)),
+        "QuantEcon": seconds(partial(quantecon_solution, model, TOLERANCE)),
         "`mdpsolver`": mdpsolver_seconds(world, discount, expected),
     }
     faster = min(peers, key=peers.__getitem__)
     return Comparison(f"`solve`, {name}", seconds(ours), faster, peers[faster], target)
 
 
-def replanning_with_quantecon(size: int, steps: int) -> None:
+def replanning_with_quantecon(size: int, steps: int) -> float:
     """BOLT's optimism is left out, in the peer's favour: this is the mean model."""
     prior, rewards, draw = grid.prior(size), grid.rewards(size), np.random.default_rng(0)
     parts = [prior.to_mdp(rewards, {"odds": odds}).to_arrays(sparse=True)[0] for odds in np.eye(3)]
@@ -87,7 +87,7 @@ def replanning_with_quantecon(size: int, steps: int) -> None:
         nonlocal values, state
         for _ in range(steps):
             model.Q.data[:] = shares @ (counts / counts.sum())
-            solution = quantecon_values(model, 0.01 * 0.95 / 0.05, values)  # the agents' own rule
+            solution = quantecon_solution(model, 0.01 * 0.95 / 0.05, values)  # the agents' own rule
             values, veer = solution.v, draw.choice(3, p=[0.1, 0.8, 0.1])
             state = parts[veer].indices[state * ACTIONS + solution.sigma[state]]
             counts[veer] += 1
@@ -96,7 +96,7 @@ def replanning_with_quantecon(size: int, steps: int) -> None:
 
 
 def large_grid(size: int = 100, steps: int = 1000) -> Comparison:
-    def trial() -> cb.Result:
+    def trial() -> partial:
         agent = cb.BOLT(grid.prior(size), grid.rewards(size), eta=7)
         return partial(cb.run, agent, grid.world(size), steps, seed=0, workers=1)
 

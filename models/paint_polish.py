@@ -25,7 +25,8 @@ OUTCOMES = {
     "polish": {"-..": 0.2, "..-": 0.2, "-L-": 0.3, "-L.": 0.2, "...": 0.1},
     "shortcut": {"PL.": 0.05, "...": 0.95},
 }
-State, Action = tuple[str, ...], tuple[str, int]
+State = tuple[str, ...]
+Action = tuple[str, int]
 
 
 def structured(replace: bool = False) -> Callable[[State, Action], Any]:

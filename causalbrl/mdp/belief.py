@@ -26,7 +26,7 @@ class Belief(NamedTuple):
 
 
 @inner_kernel
-def record(laws: Laws, belief: Belief, slot: Any, times: float) -> None:
+def record(laws: Laws, belief: Any, slot: Any, times: float) -> None:
     """Count an observation. If a tangle has hidden ones, `refit` must follow."""
     belief.evidence[slot] += times
     path = laws.path_start[slot]
@@ -111,7 +111,7 @@ def fill_slot_chances(laws: Laws, values: Floats, out: Floats) -> None:
 
 @inner_kernel
 def share_out(
-    laws: Laws, belief: Belief, tangle: int, values: Floats, counts: Floats, stream: Stream
+    laws: Laws, belief: Any, tangle: int, values: Floats, counts: Floats, stream: Stream
 ) -> None:
     """Set `counts` to the certain ones plus a split of the hidden ones among their paths.
 

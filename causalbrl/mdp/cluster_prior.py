@@ -106,7 +106,7 @@ class ClusterPrior(MDPPrior):
         """A chain of its own, so that no two draws are stuck in the same place."""
         base = self._by_item(self.blocks.concentration)
         chain = Clusters(
-            *(part.copy() for part in apart),
+            **{name: part.copy() for name, part in apart._asdict().items()},
             values=self.blocks.normalised(apart.counts),
             cluster=np.full(len(base), UNSEATED),
             members=np.zeros(len(base), np.int64),
@@ -116,7 +116,7 @@ class ClusterPrior(MDPPrior):
             first=self.site.first,
             outcomes=self.site.shape[-1],
             novelty=self.novelty,
-        )  # type: ignore[misc]
+        )
         run_chain(chain, self.laws, stream, BURN_IN + int(apart.hidden.max()))
         return chain
 

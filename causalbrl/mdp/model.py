@@ -55,6 +55,7 @@ class MDP(OnSpace):
         available: Any = None,
         time_limit: int | None = None,
     ) -> None:
+        entries: list[Any]
         (num_states, num_actions), *entries = nonzero_entries(transitions)
         names = named("state", states, num_states), named("action", actions, num_actions)
         space = Space.checked(*names, available, terminal)
@@ -125,7 +126,7 @@ class MDP(OnSpace):
         is_reached, is_final = self.reached(self.space.available), self.space.terminal.copy()
         is_final[self.layout.next_state[is_reached[self.layout.pair // self.num_actions]]] = True
         is_final &= self.space.terminal | ~is_reached
-        return [self.states[state] for state in np.flatnonzero(is_final)]
+        return [self.space.states[state] for state in np.flatnonzero(is_final)]
 
     def reached(self, allowed: Bools) -> Bools:
         """The states in which a run can come to act, if it keeps to the `allowed` pairs."""

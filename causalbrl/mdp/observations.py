@@ -97,7 +97,8 @@ def coded(
         counts = ", ".join(f"{length} {name}" for name, length in lengths.items())
         raise DataError(f"The sequences must be equally long, but there are {counts}.")
     count = len(states)
-    reward, drawn = _numbers("rewards", rewards, count), {}
+    reward = _numbers("rewards", rewards, count)
+    drawn: dict[str, Array] = {}
     for site, values in (outcomes or {}).items():
         if values is not None:
             table = _whole(f"outcomes of {site!r}", values, count, range(NOT_DRAWN, 2**31))
@@ -159,7 +160,7 @@ def match(layout: Layout, seen: Observations) -> Ints:
     space, count = layout.space, len(seen.pair)
     query, found = layout.candidates(seen.pair, seen.next_state)
 
-    def keep(fits: Bools) -> int | None:
+    def keep(fits: Bools) -> Any:
         """Narrow the candidates, and return an observation that is left with none."""
         nonlocal query, found
         query, found = query[fits], found[fits]

@@ -127,10 +127,15 @@ def mean_chances(structure: Structure, belief: Any) -> Floats:
 
 
 @absorb.register
-@inner_kernel
-def absorb_into_outlook(
+def _absorb(
     model: Outlook, planner: Planner, pair: int, where: int, slot: int, reward: float, ends: bool
 ) -> None:
+    absorb_into_outlook(model, planner, where, slot, ends)
+
+
+@inner_kernel
+def absorb_into_outlook(model: Any, planner: Planner, where: int, slot: int, ends: bool) -> None:
+    """For any model that has an outlook's fields."""
     if ends:
         model.backup.target[where] = planner.values.shape[1] - 1
     take_in(model.belief, model, unsigned(slot), planner.stream)

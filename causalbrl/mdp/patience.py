@@ -53,7 +53,7 @@ def _absorb(
 ) -> None:
     if ends and model.backup.target[where] != planner.values.shape[1] - 1:
         model.notes[RESIDUAL] = math.inf
-    absorb_into_outlook(model, planner, pair, where, slot, reward, ends)  # type: ignore[arg-type]
+    absorb_into_outlook(model, planner, where, slot, ends)
 
 
 @appraise.register

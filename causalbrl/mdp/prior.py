@@ -297,7 +297,7 @@ class MDPPrior(OnSpace):
             "down to chance, return cb.Transition(next_state, terminated=...) from the step."
         )
 
-    def counted(self, seen: Observations, times: Ints) -> Self:
+    def counted(self, seen: Observations, times: Array) -> Self:
         structure, sightings, endings = self.locate(seen, self.endings)
         evidence = sums(sightings.slot, times, int(structure.laws.slot_start[-1]))
         evidence[: len(self.evidence)] += self.evidence

@@ -11,7 +11,7 @@ from causalbrl.mdp.clusters import Clusters, gibbs_round
 from causalbrl.mdp.iteration import Backup
 from causalbrl.mdp.laws import Laws
 from causalbrl.mdp.optimism import Optimism, Outlook, absorb_into_outlook
-from causalbrl.mdp.planning import AGE, Planner, absorb, appraise, greedy_row, random_action
+from causalbrl.mdp.planning import AGE, Planner, absorb, appraise, greedy_row
 from causalbrl.mdp.prior import MDPPrior
 from causalbrl.numerics.arrays import Array, Floats, Indices, Ints, indices
 from causalbrl.numerics.jit import generic_kernel, inner_kernel, signed
@@ -34,7 +34,7 @@ class Tree(NamedTuple):
     values: Floats  # by entry: the simulation's model, drawn as it is needed
     drawn: Ints  # by tangle: the simulation that last drew it
     exploration: float
-    wander: float  # the chance of a random action in a rollout
+    rollout: int  # the steps beyond the tree, before the mean model's value stands for the rest
 
 
 class Search(NamedTuple):
@@ -58,7 +58,7 @@ def build_search(
     simulations: int,
     depth: int,
     exploration: float,
-    wander: float,
+    rollout: int,
 ) -> Search:
     if max(simulations * prior.num_actions, depth) > MOST_ARMS:
         raise LimitError(
@@ -74,12 +74,16 @@ def build_search(
         prior.blocks.normalised(outlook.belief.counts),
         np.zeros(len(prior.blocks.size), np.int64),
         exploration,
-        wander,
+        rollout,
     )
     return Search(*outlook, tree)
 
 
-absorb.register(Search, absorb_into_outlook)
+@absorb.register
+def _absorb(
+    model: Search, planner: Planner, pair: int, where: int, slot: int, reward: float, ends: bool
+) -> None:
+    absorb_into_outlook(model, planner, where, slot, ends)
 
 
 @appraise.register
@@ -95,7 +99,7 @@ def _appraise(model: Search, planner: Planner, state: int) -> None:
     used = 1
     for simulation in range(1, len(tree.nodes)):
         _draw_root(model.belief, model.laws, tree, stream)
-        used = _simulate(model, stream, state, depth, simulation, used)
+        used = _simulate(model, planner, state, depth, simulation, used)
     for action in range(len(planner.q_row)):
         arm = tree.arms[0, action]
         planner.q_row[action] = arm.mean if arm.visits > 0.0 else -math.inf
@@ -112,16 +116,17 @@ def _clear(tree: Tree, node: int, transition: int, sibling: int) -> None:
 
 @inner_kernel
 def _simulate(
-    model: Search, stream: Stream, state: int, depth: int, simulation: int, used: int
+    model: Search, planner: Planner, state: int, depth: int, simulation: int, used: int
 ) -> int:
     """Go down the tree, add a node, roll out, and back the return up. Returns the nodes in use."""
-    tree, backup = model.tree, model.backup
+    tree, backup, stream = model.tree, model.backup, planner.stream
     node, length, in_tree, later, weight = 0, 0, True, 0.0, 1.0
-    for _ in range(depth):
+    for taken in range(depth + 1):
+        if taken == depth or (not in_tree and taken - length == tree.rollout):
+            later += weight * planner.values[depth - taken if planner.horizon else 0, state]
+            break
         if in_tree:
             action = _upper_confidence(tree, backup, stream, node, state)
-        elif uniform(stream) < tree.wander:
-            action = random_action(backup, stream, state)
         else:
             action = tree.policy[state]
         transition = _move(model, stream, state * tree.arms.shape[1] + action, simulation)

@@ -133,9 +133,8 @@ def policy_chances(space: Space, policy: Any) -> Floats:
         )
     else:
         chosen = [item for item, over in zip(policy, space.terminal, strict=True) if not over]
-    if chosen and hasattr(chosen[0], "__len__") and chosen[0] not in space.actions:
-        given = space.actions.codes(chosen) if isinstance(chosen[0], str) else None
-        table = numbers(chosen, "chances of a policy") if given is None else given
+    if chosen and isinstance(chosen[0], list | np.ndarray) and np.ndim(chosen[0]):
+        table = numbers(chosen, "chances of a policy")
         is_off = np.abs(table.sum(axis=-1) - 1) > rounding_allowance(shape[1])
         if table.shape != (len(live), shape[1]) or not (table >= 0).all() or is_off.any():
             raise DataError(f"Each row of a policy needs {shape[1]} chances that sum to 1.")

@@ -128,7 +128,7 @@ class OnSpace:
     @property
     def terminal(self) -> list[Label]:
         """The states that were declared terminal."""
-        return [self.states[state] for state in np.flatnonzero(self.space.terminal)]
+        return [self.space.states[state] for state in np.flatnonzero(self.space.terminal)]
 
 
 def levels(kind: str, count: int | None, labels: Sequence[Label] | None) -> Levels:

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from functools import partial, singledispatch
 from importlib import import_module
-from typing import Any, TypeVar, cast
+from typing import Any, Protocol, TypeVar, cast
 
 import numba
 import numpy as np
@@ -34,7 +34,13 @@ def inner_kernel(function: Function) -> Function:
     return cast(Function, register_jitable(**_OPTIONS)(function))
 
 
-def generic_kernel(default: Callable[..., Any]) -> Any:
+class GenericKernel(Protocol):
+    def __call__(self, *arguments: Any) -> Any: ...
+
+    def register(self, body: Function) -> Function: ...
+
+
+def generic_kernel(default: Callable[..., Any]) -> GenericKernel:
     """An inner kernel whose body is chosen, when compiling, by its first argument's class.
 
     That argument is a NamedTuple, and `@name.register` adds the body for another such class. Only
@@ -42,11 +48,11 @@ def generic_kernel(default: Callable[..., Any]) -> Any:
     """
     bodies = singledispatch(default)
 
-    @overload(bodies, jit_options=dict(_OPTIONS), strict=False)
-    def _body(*types: Any) -> Any:
+    def body(*types: Any) -> Any:
         return bodies.dispatch(types[0].instance_class)
 
-    return bodies
+    overload(bodies, jit_options=dict(_OPTIONS), strict=False)(body)
+    return cast(GenericKernel, bodies)
 
 
 class Bound:

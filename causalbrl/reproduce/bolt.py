@@ -18,7 +18,7 @@ from causalbrl.mdp.agents.exploit import Exploit
 from causalbrl.numerics import arguments
 
 FINE = [0.1, 0.3, 0.5, 0.9, 1, 1.5, 2, 3, 4, 5, 6, 7, 8, 9, 10]
-COARSE = [1, 5, 10, 20, 30, 40, 50, 60, 70, 80, 90, 100]
+COARSE: list[float] = [1, 5, 10, 20, 30, 40, 50, 60, 70, 80, 90, 100]
 EPSILONS = [0.0, 0.01, 0.05, 0.1, 0.2]
 # Table 1 quotes these two rows from earlier papers.
 BEETLE, PUBLISHED_BOSS = (365.0, 364.8, 175.4), (365.7, 365.1, 300.3)

@@ -13,17 +13,19 @@ from causalbrl.mdp.search import Search, build_search
 from causalbrl.numerics import arguments
 from causalbrl.numerics.arrays import Floats
 
+ROLLOUT = 20
+
 
 class BAMCP(Agent):
     """Runs `simulations` of a tree search before each action, each in one drawn model.
 
     UCB1's constant is `exploration` times the range of the rewards. Beyond the tree, a simulation
-    is greedy in the mean model half of the time and random otherwise. It stops at the horizon, or
-    when the discount has fallen to a hundredth.
+    follows the mean model's policy for 20 steps, and that model's value stands for the rest. The
+    paper rolls out a Q-learner's policy to the end, which takes four times as many steps.
 
     >>> from causalbrl.models import chain
     >>> cb.BAMCP(chain.prior("full"), chain.reward, simulations=500)
-    BAMCP(simulations=500, exploration=3, discount=0.95; 0 observations)
+    BAMCP(simulations=500, exploration=1.5, discount=0.95; 0 observations)
     """
 
     def __init__(
@@ -31,7 +33,7 @@ class BAMCP(Agent):
         prior: MDPPrior,
         rewards: Any = None,
         simulations: int = 1000,
-        exploration: float = 3.0,
+        exploration: float = 1.5,
         discount: float = 0.95,
         tolerance: float | None = None,
         seed: int | None = None,
@@ -47,6 +49,6 @@ class BAMCP(Agent):
         def build(prior: MDPPrior, reward: Floats) -> Search:
             outlook = outlook_of(prior, reward, Optimism(), self.discount)
             constant = exploration * float(np.ptp(reward) or 1.0)
-            return build_search(prior, outlook, simulations, depth, constant, wander=0.5)
+            return build_search(prior, outlook, simulations, depth, constant, ROLLOUT)
 
         self._start(TableKnowledge(prior, rewards, build))

@@ -56,4 +56,4 @@ def _is_tied(prior: MDPPrior) -> bool:
         return False
     users = np.diff(prior.laws.block_law_start)
     in_use = np.count_nonzero(np.diff(prior.structure.view.slot_start))
-    return bool(users.any() and np.isin(users, [0, in_use]).all())
+    return bool(users.any() and ((users == 0) | (users == in_use)).all())
