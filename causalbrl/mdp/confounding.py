@@ -101,6 +101,8 @@ class MDPBounds(OnSpace):
         self, space: Space, log: Observations, reward_range: tuple[float, float] | None
     ) -> None:
         self.space, self.reward_range, self.num_steps = space, reward_range, len(log.pair)
+        self._planned = self.num_steps / self.num_states  # visits, as known before the log
+        self._reward_floors: dict[float | None, list[Floats]] = {}
         self._log, self._times = log.distinct()
         self._tried = sums(self._log.pair, self._times, space.pairs)
         self._visits = self._tried.reshape(self.num_states, -1).sum(axis=1).repeat(self.num_actions)
@@ -128,19 +130,22 @@ class MDPBounds(OnSpace):
                 "mdp_bounds with their reward_range. The log's mean rewards are confounded, so do "
                 "not pass those as known."
             )
-        (low, high), log, risk = self.reward_range, self._log, self._risk(self._layout, level)
-        scaled, pairs = (log.reward - low) / (high - low), np.arange(self.space.pairs)
-        counts, group = (
-            np.append(self._times, self._visits - self._tried),
-            np.append(log.pair, pairs),
-        )
-        above, below = (
-            self._floor(np.append(scores, 0.0 * pairs), counts, group, len(pairs), risk)
-            for scores in (scaled, 1 - scaled)
-        )
-        is_live = ~self.space.terminal[:, None]
-        least, most = low + (high - low) * above, high - (high - low) * below
-        return least.reshape(len(is_live), -1) * is_live, most.reshape(len(is_live), -1) * is_live
+        (low, high), risk = self.reward_range, self._risk(self._layout, level)
+        if risk not in self._reward_floors:
+            scaled = (self._log.reward - low) / (high - low)
+            self._reward_floors[risk] = [self._mean_score(own, risk) for own in (scaled, 1 - scaled)]
+        (above, below), is_live = self._reward_floors[risk], ~self.space.terminal[:, None]
+        return (low + (high - low) * above) * is_live, (high - (high - low) * below) * is_live
+
+    def _mean_score(self, scores: Floats, risk: float | None) -> Floats:
+        """A floor on each pair's mean score, where steps that took another action score 0."""
+        pairs, notches = np.arange(self.space.pairs), 8 * np.sqrt(1 + self._planned)
+        if risk is not None and len(np.unique(scores)) > notches:
+            scores = np.floor(scores * notches) / notches  # far quicker, and errs on the safe side
+        counts = np.append(self._times, self._visits - self._tried)
+        group = np.append(self._log.pair, pairs)
+        floors = self._floor(np.append(scores, 0.0 * pairs), counts, group, len(pairs), risk)
+        return floors.reshape(self.num_states, -1)
 
     def optimal_values(
         self, discount: float = 0.95, rewards: Any = None, level: float | None = LEVEL
@@ -205,7 +210,7 @@ class MDPBounds(OnSpace):
         if risk is None:
             size = np.maximum(sums(group, counts, groups), 1.0)
             return sums(group, scores * counts, groups) / size
-        return mean_floor(scores, counts, group, groups, risk, self.num_steps / self.num_states)
+        return mean_floor(scores, counts, group, groups, risk, self._planned)
 
     @cached_property
     def _layout(self) -> Layout:

@@ -28,7 +28,7 @@ class Lookahead:
         self.counts = prior.new_belief().certain
         self.totals = prior.blocks.totals(self.counts)
         self.work = 0
-        self._paths: dict[int, list[tuple[float, tuple[int, ...]]]] = {}
+        self._paths: dict[int, list[tuple[float, list[Any]]]] = {}
         self._rows: dict[int, list[tuple[int, int, float]]] = {}
         start: Mixture = {(): 1.0}
         for slot in np.flatnonzero(prior.evidence * (np.diff(self.laws.path_start) > 1)).tolist():
@@ -90,26 +90,29 @@ class Lookahead:
 
     def _conditioned(self, mixture: Mixture, slot: int) -> tuple[float, Mixture]:
         """The chance of a slot, and the posterior after it."""
-        laws = self.laws
         if slot not in self._paths:
-            self._paths[slot] = [
-                (laws.factor[path], tuple(laws.entry[slice(*laws.draw_start[path:][:2])].tolist()))
-                for path in range(*laws.path_start[slot : slot + 2])
-            ]
+            self._paths[slot] = list(map(self._path, range(*self.laws.path_start[slot : slot + 2])))
         after: Mixture = defaultdict(float)
         for drawn, weight in mixture.items():
             self._spend(len(self._paths[slot]) * (2 + len(drawn) // 16))
-            for factor, entries in self._paths[slot]:
+            for factor, draws in self._paths[slot]:
                 chance, own = weight * factor, drawn
-                for entry in entries:
-                    block = laws.block_of[entry]
-                    first, last = laws.entry_start[block : block + 2].tolist()
+                for entry, count, first, last, total in draws:
                     among = bisect_left(own, last) - bisect_left(own, first)
-                    chance *= (self.counts[entry] + own.count(entry)) / (self.totals[block] + among)
+                    chance *= (count + own.count(entry)) / (total + among)
                     own = tuple(sorted((*own, entry)))
-                after[own] += float(chance)
+                after[own] += chance
         total = sum(after.values())
         return total, {drawn: weight / total for drawn, weight in after.items()}
+
+    def _path(self, path: int) -> tuple[float, list[Any]]:
+        """Its factor, and for each draw the entry, its count, and its block's entries and total."""
+        laws = self.laws
+        entry = laws.entry[slice(*laws.draw_start[path : path + 2])]
+        block = laws.block_of[entry]
+        ends = laws.entry_start[block], laws.entry_start[block + 1]
+        columns = entry, self.counts[entry], *ends, self.totals[block]
+        return float(laws.factor[path]), list(zip(*(own.tolist() for own in columns), strict=True))
 
     def _spend(self, work: int) -> None:
         self.work += work

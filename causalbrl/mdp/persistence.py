@@ -43,12 +43,13 @@ def _pearson(context: Ints, action: Ints) -> tuple[float, int]:
     row, column = (group_rows([side], len(side))[0] for side in (context, action))
     table = np.zeros((row.max() + 1, column.max() + 1))
     np.add.at(table, (row, column), 1.0)
-    while min(table.shape) > 1:
+    while min(table.shape) > 1 and table.sum() >= FEWEST_EXPECTED:
         rows, columns = table.sum(axis=1), table.sum(axis=0)
         if rows.min() * columns.min() >= FEWEST_EXPECTED * rows.sum() > 0:
             expected = np.outer(rows, columns) / rows.sum()
             return ((table - expected) ** 2 / expected).sum(), (len(rows) - 1) * (len(columns) - 1)
         is_row = rows.min() * len(rows) <= columns.min() * len(columns)
         axis, margin = (0, rows) if is_row else (1, columns)
-        table = np.delete(table, margin.argmin(), axis)
+        rarest = np.argsort(margin)[: 1 + len(margin) // 8]
+        table = np.delete(table, rarest, axis)
     return 0.0, 0

@@ -127,12 +127,11 @@ def _maze(path: Path, setting: Setting) -> None:
     table = setting.swept(FINE)
     print(f"Reward in {setting.steps} steps. The paper's protocol is not given, so compare orders.")
     for name, (value, published) in PUBLISHED_MAZE.items():
-        best = _best(table, name)
-        ours, theirs = ("", "") if value is None else (f" at {_value(best):g}", f" at {value:g}")
-        margin = best["high"] - best["mean"]
-        print(
-            f"{name:8} {best['mean']:6.2f} +/-{margin:.2f}{ours:8} (the paper: {published}{theirs})"
-        )
+        rows, best = table[table["agent"] == name], _best(table, name)
+        same = rows.iloc[0 if value is None else FINE.index(value)]
+        line = f"{name if value is None else f'{name} at {value:g}':12}{same['mean']:6.2f}"
+        line += f" +/-{same['high'] - same['mean']:.2f} ({published})"
+        print(line if value is None else f"{line}; at best {best['mean']:.2f}, at {_value(best):g}")
     figure = Figure(figsize=(6, 4.2), layout="constrained")
     plots.sweep(table, "eta", "beta", ax=figure.subplots())
     _save(figure, path, f"Marble Maze; {setting.trials} trials, with 95% intervals")
