@@ -13,14 +13,22 @@ _HOMES = {
     "DTR": "dtr.design",
     "MDP": "mdp.model",
     "SCM": "causal.scm",
-    "UCDTR": "dtr.ucdtr",
+    "UCDTR": "dtr.learners.ucdtr",
     "Answer": "causal.answer",
+    "BayesDTR": "dtr.learners.bayes",
+    "PSDTR": "dtr.learners.psdtr",
+    "UniformDTR": "dtr.learners.psdtr",
     "CausalBRLError": "errors",
     "CausalBRLWarning": "errors",
     "CausalDiagram": "causal.diagram",
     "ContradictionError": "errors",
     "DTRBounds": "dtr.bounds",
     "DataError": "errors",
+    "Estimate": "dtr.estimation.estimates",
+    "GammaBounds": "dtr.sensitivity",
+    "Study": "dtr.estimation.study",
+    "back_door": "dtr.backdoor",
+    "estimate": "dtr.estimation.study",
     "LimitError": "errors",
     "MDPPrior": "mdp.prior",
     "BAMCP": "mdp.agents.bamcp",
@@ -67,11 +75,19 @@ if TYPE_CHECKING:
     from causalbrl.causal.diagram import CausalDiagram as CausalDiagram
     from causalbrl.causal.scm import SCM as SCM
     from causalbrl.causal.value import Value as Value
+    from causalbrl.dtr.backdoor import back_door as back_door
     from causalbrl.dtr.bounds import DTRBounds as DTRBounds
     from causalbrl.dtr.bounds import dtr_bounds as dtr_bounds
     from causalbrl.dtr.design import DTR as DTR
+    from causalbrl.dtr.estimation.estimates import Estimate as Estimate
+    from causalbrl.dtr.estimation.study import Study as Study
+    from causalbrl.dtr.estimation.study import estimate as estimate
+    from causalbrl.dtr.learners.bayes import BayesDTR as BayesDTR
+    from causalbrl.dtr.learners.psdtr import PSDTR as PSDTR
+    from causalbrl.dtr.learners.psdtr import UniformDTR as UniformDTR
+    from causalbrl.dtr.learners.ucdtr import UCDTR as UCDTR
     from causalbrl.dtr.regime import Regime as Regime
-    from causalbrl.dtr.ucdtr import UCDTR as UCDTR
+    from causalbrl.dtr.sensitivity import GammaBounds as GammaBounds
     from causalbrl.errors import CausalBRLError as CausalBRLError
     from causalbrl.errors import CausalBRLWarning as CausalBRLWarning
     from causalbrl.errors import ContradictionError as ContradictionError

@@ -24,6 +24,30 @@ class Evidence(Protocol):
     def widened(self, risk: float) -> tuple[float, float]: ...
 
 
+Resample = Callable[[np.random.Generator], tuple[float, float]]
+
+
+@dataclass(frozen=True)
+class Bootstrapped:
+    """Evidence for which no interval is known that holds at every sample size."""
+
+    resample: Resample
+    interval_method: str
+    resamples: int = 1000
+
+    def widened(self, risk: float) -> tuple[float, float]:
+        return _percentiles(self.resample, risk, self.resamples, seed=0)
+
+
+def _percentiles(
+    resample: Resample, risk: float, count: int, seed: int | None
+) -> tuple[float, float]:
+    generator = seeds.generator(seed)
+    lows, highs = np.transpose([resample(generator) for _ in range(count)])
+    low = np.quantile(lows, risk / 2, method="lower")
+    return float(low), float(np.quantile(highs, 1 - risk / 2, method="higher"))
+
+
 @dataclass(frozen=True, eq=False)
 class Answer:
     """`lower` and `upper` are the bounds at the observed frequencies.
@@ -37,7 +61,7 @@ class Answer:
     sharp: bool
     method: str
     thinnest_cell: tuple[str, float] | None  # where the fewest records bear on it, and how many
-    evidence: Evidence | str = field(repr=False)  # or why there can be no interval
+    evidence: Evidence | Bootstrapped | str = field(repr=False)  # or why there can be no interval
     formula: str | None = None  # in the records' probabilities, if the query is identified
     misfit: float = 0.0  # the most that a frequency had to move to fit the diagram
     find_witnesses: Callable[[], tuple[Any, Any]] | None = field(default=None, repr=False)
@@ -54,34 +78,34 @@ class Answer:
     def confidence_interval(
         self,
         level: float = 0.95,
-        method: str = "exact",
+        method: str = "default",
         *,
         resamples: int = 2000,
         seed: int | None = None,
     ) -> tuple[float, float]:
         """An interval that holds both true bounds, and so the truth, with chance `level`.
 
-        The default holds at every sample size. "bootstrap" is tighter, but needs a large sample
-        in every cell.
+        The default holds at every sample size, unless it is printed as a bootstrap. "bootstrap" is
+        tighter, but needs a large sample in every cell.
         """
         risk = 1 - arguments.real("level", level, 0, 1, strict=True)
-        arguments.option("method", method, ("exact", "bootstrap"))
+        arguments.option("method", method, ("default", "bootstrap"))
         if isinstance(self.evidence, str):
             raise DataError(self.evidence)
-        if method == "exact":
+        if method == "default":
             if risk not in self._intervals:
                 self._intervals[risk] = self.evidence.widened(risk)
             low, high = self._intervals[risk]
         else:
-            generator, count = seeds.generator(seed), arguments.whole("resamples", resamples)
-            lows, highs = np.transpose([self.evidence.resample(generator) for _ in range(count)])
-            low = np.quantile(lows, risk / 2, method="lower")
-            high = np.quantile(highs, 1 - risk / 2, method="higher")
+            count = arguments.whole("resamples", resamples)
+            low, high = _percentiles(self.evidence.resample, risk, count, seed)
         return float(min(low, self.lower)), float(max(high, self.upper))
 
     def __repr__(self) -> str:
         quality = "sharp" if self.sharp else "valid, but not proved sharp"
-        lines = [f"{self.question}: {_pair(self.lower, self.upper)} ({quality}; {self.method})"]
+        lines = [
+            f"{self.question}: {format_pair(self.lower, self.upper)} ({quality}; {self.method})"
+        ]
         if self.formula is not None:
             lines.append(f"= {self.formula}")
         if self.misfit:
@@ -89,7 +113,10 @@ class Answer:
         if isinstance(self.evidence, str):
             lines.append(f"no confidence interval. {self.evidence}")
         else:
-            interval, method = _pair(*self.confidence_interval()), self.evidence.interval_method
+            interval, method = (
+                format_pair(*self.confidence_interval()),
+                self.evidence.interval_method,
+            )
             lines.append(f"95% confidence interval: {interval} ({method})")
         if self.thinnest_cell is not None:
             where, count = self.thinnest_cell
@@ -97,6 +124,6 @@ class Answer:
         return "\n  ".join(lines)
 
 
-def _pair(low: float, high: float) -> str:
+def format_pair(low: float, high: float) -> str:
     digits = ".4f" if 0.01 <= max(abs(low), abs(high)) < 1e4 else ".4g"
     return f"[{low + 0.0:{digits}}, {high + 0.0:{digits}}]"

@@ -1,8 +1,9 @@
 """The true value of a query, or of a regime, in a model."""
 
 import math
-from collections.abc import Callable, Collection, Iterator, Mapping
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -11,12 +12,11 @@ from causalbrl.causal.mechanisms import Mechanisms, Node
 from causalbrl.causal.outcome import Outcome, is_number
 from causalbrl.causal.population import Population, simulate
 from causalbrl.causal.query import COMPARISONS, Event, Expression, Operation, Term, Variable, Word
-from causalbrl.causal.rules import Rules, prescribe
+from causalbrl.causal.rules import Rules, Seen, Unread, prescribe, tabulate
 from causalbrl.causal.twin import unroll
 from causalbrl.causal.value import Value, combine
 from causalbrl.errors import DataError, ModelError
-from causalbrl.numerics.arrays import Bools, Floats, group_rows
-from causalbrl.records.levels import Label
+from causalbrl.numerics.arrays import Bools, Floats
 
 if TYPE_CHECKING:
     from causalbrl.tracing.conditionals import Piece
@@ -66,13 +66,17 @@ class Evaluator:
         while True:
             population, scores = self.outcomes(outcome, targets, forced)
             try:
-                return population.average(scores, self._following(population, rules, seen, targets))
-            except _Unsimulated as wanted:
+                chance = self._following(population, rules, seen, targets)
+            except Unread as wanted:
                 targets.add(wanted.name)
+            else:
+                return replace(population, weight=population.weight * chance).average(
+                    scores, chance > 0
+                )
 
     def _options(self, name: str, rule: object) -> Floats:
         node = self.model.node(name)
-        if not callable(rule):
+        if not (callable(rule) or isinstance(rule, Mapping)):
             return np.array([node.value_of(rule)])
         if node.support is None:
             raise ModelError(f"{name} is continuous, so a regime can only set it to a number.")
@@ -80,28 +84,23 @@ class Evaluator:
 
     def _following(
         self, population: Population, rules: Rules, seen: Mapping[str, list[str]], known: set[str]
-    ) -> Bools:
-        follows = np.ones(len(population), bool)
-        for name, node in self.model.nodes.items():
-            if not callable(rules.get(name)):
-                continue
-            assert node.levels is not None
-            assert node.support is not None
-            rows = np.flatnonzero(follows)
-            columns = {
-                other: population.column(other)[rows] for other in seen[name] if other in known
-            }
-            group, first = group_rows(list(columns.values()), len(rows))
-            labels = {
-                other: self.model.nodes[other].labels_of(column[first]).tolist()
-                for other, column in columns.items()
-            }
-            codes = [
-                prescribe(rules[name], _History(seen[name], labels, at), node.levels)
-                for at in range(len(first))
-            ]
-            follows[rows] = population.column(name)[rows] == node.support.ravel()[codes][group]
-        return follows
+    ) -> Floats:
+        """The chance that the rules give each row's treatments."""
+        chance, nodes = np.ones(len(population)), self.model.nodes
+        for name, node in nodes.items():
+            if callable(rule := rules.get(name)) or isinstance(rule, Mapping):
+                assert node.levels is not None
+                assert node.support is not None
+                rows = np.flatnonzero(chance)
+                columns = {
+                    other: Seen(population.column(other)[rows], nodes[other].labels_of)
+                    for other in known.intersection(seen[name])
+                }
+                give = partial(prescribe, rule, levels=node.levels)
+                table = tabulate(give, seen[name], columns, (len(rows), len(node.levels)))
+                given = np.searchsorted(node.support.ravel(), population.column(name)[rows])
+                chance[rows] *= table[np.arange(len(rows)), given]
+        return chance
 
     def _term(self, term: Term) -> Value:
         term = term.recognising(self._is_variable)
@@ -224,26 +223,3 @@ def _value(node: Node, word: Word) -> float:
             raise DataError(f"{node.name} takes numbers, and {word.text!r} is not one.")
         return node.value_of(truth)
     return node.value_of(word.label_in(levels))
-
-
-class _Unsimulated(BaseException):
-    def __init__(self, name: str) -> None:
-        self.name = name
-
-
-class _History(Mapping[str, Label]):
-    """What a rule may see. Looking at a variable that is not simulated yet asks for it."""
-
-    def __init__(self, names: list[str], labels: dict[str, list[Label]], row: int) -> None:
-        self.names, self.labels, self.row = names, labels, row
-
-    def __getitem__(self, name: str) -> Label:
-        if name in self.names and name not in self.labels:
-            raise _Unsimulated(name)
-        return self.labels[name][self.row]
-
-    def __iter__(self) -> Iterator[str]:
-        return iter(self.names)
-
-    def __len__(self) -> int:
-        return len(self.names)

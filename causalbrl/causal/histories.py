@@ -4,12 +4,12 @@ At each stage a *node* is a history up to the stage's covariates, and an *arm* i
 treatment: arm = node · treatments + treatment. A *cell* is one distinct record.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
-from causalbrl.numerics.arrays import Floats, Ints, group_rows, sums
+from causalbrl.numerics.arrays import Bools, Floats, Ints, group_rows, sums
 
 
 @dataclass(frozen=True)
@@ -49,6 +49,47 @@ class Histories:
     is_binary: bool
 
 
+@dataclass(frozen=True)
+class Course:
+    """By stage and arm: the chance that a regime gives all the arm's treatments, on its history."""
+
+    chance: Sequence[Floats]
+    is_natural: bool = False  # whatever was given: each record then follows its own arm alone
+
+    @classmethod
+    def of(
+        cls, tiers: Sequence[Tier], rules: Iterable[Floats], is_natural: bool = False
+    ) -> "Course":
+        """From each stage's chances of the treatments, by node."""
+        chance = [np.ones(1)]
+        for tier, rule in zip(tiers, rules, strict=True):
+            chance.append((chance[-1][tier.parent, None] * rule).ravel())
+        return cls(chance[1:], is_natural)
+
+    @classmethod
+    def natural(cls, tiers: Sequence[Tier]) -> "Course":
+        """Current practice. A randomised stage allocates as it did in the records."""
+        rules = [
+            tier.count / tier.count.sum(axis=1, keepdims=True)
+            if tier.shape.randomized
+            else np.ones_like(tier.count)
+            for tier in tiers
+        ]
+        return cls.of(tiers, rules, is_natural=True)
+
+
+def thinnest_arm(tiers: Sequence[Tier], courses: Sequence[Course]) -> tuple[int, int, float]:
+    """The stage and arm with the fewest records that any of the regimes reaches, and how many."""
+    found = []
+    for course in [course for course in courses if not course.is_natural]:
+        for stage, (tier, chance) in enumerate(zip(tiers, course.chance, strict=True)):
+            if len(arms := np.flatnonzero(chance)):
+                arm = int(arms[tier.count.ravel()[arms].argmin()])
+                found.append((float(tier.count.ravel()[arm]), stage, arm))
+    count, stage, arm = min(found)
+    return stage, arm, count
+
+
 def grow_tiers(
     shapes: Sequence[StageShape],
     states: Sequence[Ints],
@@ -64,7 +105,7 @@ def grow_tiers(
     return tiers
 
 
-def best_worst_case(histories: Histories, minimize: bool) -> list[Ints]:
+def best_worst_case(histories: Histories, allowed: Sequence[Bools], minimize: bool) -> list[Ints]:
     """Each node's treatment under the regime whose worst case is best, by backward induction.
 
     Among equally safe treatments it takes the one with the best best case.
@@ -80,7 +121,8 @@ def best_worst_case(histories: Histories, minimize: bool) -> list[Ints]:
         informed = np.where(tier.count > 0, tier.count, 1.0) if tier.shape.randomized else size
         worst, best = (total.reshape(tier.count.shape) / informed for total in totals)
         best = best + 1 - tier.count / informed
-        is_safest = worst >= worst.max(axis=1, keepdims=True) * (1 - 1e-12)
+        safest = np.where(allowed[position], worst, 0.0).max(axis=1, keepdims=True)
+        is_safest = allowed[position] & (worst >= safest * (1 - 1e-12))
         choices.insert(0, np.where(is_safest, best, -1.0).argmax(axis=1))
         arms = histories.tiers[position - 1].count.size if position else 1
         totals = [

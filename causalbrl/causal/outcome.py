@@ -75,6 +75,13 @@ class Outcome:
             return (number - low) / (high - low)
         return float(self.scaled(np.array([number]))[0])
 
+    def label(self, share: float) -> Label:
+        """The inverse of `share`."""
+        number = min(max(self.unscaled(share), self.range[0]), self.range[1])
+        if self.levels is None:
+            return plain(number)
+        return min(self.levels.labels, key=lambda label: abs(self.number(label) - number))
+
     def scaled(self, numbers: Floats) -> Floats:
         """From the outcome's units to [0, 1]."""
         low, high = self.range

@@ -14,11 +14,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from causalbrl.causal.histories import Histories
-from causalbrl.numerics.arrays import Bools, Floats, Ints, sums
+from causalbrl.causal.histories import Course, Histories
+from causalbrl.numerics.arrays import Floats, Ints, sums
 from causalbrl.numerics.intervals import martingale_margin, mean_floor, proportion_floor, resampled
 
-Plan = Sequence[Ints]  # for each stage, the treatment at each node that the regime reaches
+Shared = Sequence[
+    Floats
+]  # by stage and arm: the chance that two regimes share, whatever comes next
 FINAL = -1
 
 
@@ -31,52 +33,50 @@ class _Layer(NamedTuple):
     floor: Floats  # by stratum: the least that a record can score
     span: Floats  # by stratum: how much more it can score
     is_certain: bool  # nothing is observed in this layer, so its means have no sampling error
+    next_nodes: int
 
 
 class _LowerEnd:
     """The least that value(plus) − value(minus) can be. Either may be absent."""
 
     def __init__(
-        self,
-        histories: Histories,
-        plus: Plan | None,
-        minus: Plan | None,
-        same: Sequence[Bools] | None,
+        self, histories: Histories, plus: Course | None, minus: Course | None, shared: Shared | None
     ) -> None:
-        self.is_binary = histories.is_binary
         self.layers: list[_Layer] = []
         cell = np.arange(len(histories.weights))
         stratum, score = np.zeros(len(cell), np.int64), np.zeros(len(cell))
-        # Row 0 is about `plus` and row 1 about `minus`: who still follows it, and which strata do.
-        asked = np.array([[plus is not None], [minus is not None]])
-        follows, nodes, is_certain = asked.repeat(len(cell), axis=1), np.zeros(1, np.int64), True
+        nodes, is_certain, is_whole = np.zeros(1, np.int64), True, histories.is_binary
+        floor, span = np.array([-1.0 * bool(minus)]), np.array([1.0 * bool(plus) + bool(minus)])
 
-        def close(onward: Ints) -> None:
-            floor, span = -1.0 * asked[1], 1.0 * asked.sum(axis=0)
-            self.layers.append(_Layer(cell, stratum, score, onward, nodes, floor, span, is_certain))
+        def close(onward: Ints, next_nodes: int) -> None:
+            self.layers.append(
+                _Layer(cell, stratum, score, onward, nodes, floor, span, is_certain, next_nodes)
+            )
 
         for stage, tier in enumerate(histories.tiers):
-            node, arm, width = tier.node[cell], tier.arm[cell], tier.shape.treatments
-            if same is not None:
-                follows &= ~same[stage][node]
-            wanted = np.array(
-                [node * width + (plan[stage][node] if plan else 0) for plan in (plus, minus)]
+            # By arm: the most that an unknown future can add, and the most that it can take away.
+            gain, loss = (
+                course.chance[stage] - (shared[stage] if shared else 0)
+                if course
+                else np.zeros(tier.count.size)
+                for course in (plus, minus)
             )
-            stays = follows & (arm == wanted)
+            is_whole &= not ((gain % 1).any() or (loss % 1).any())
+            node, arm, width = tier.node[cell], tier.arm[cell], tier.shape.treatments
             is_certain &= tier.shape.randomized and not tier.shape.has_covariates
             if tier.shape.randomized:
-                close(np.where(follows.any(axis=0), node, FINAL))
-                arms = np.unique(wanted[follows])
-                asked = np.array([np.isin(arms, wanted[side, follows[side]]) for side in (0, 1)])
-                kept = stays.any(axis=0)
-                cell, stays, stratum = cell[kept], stays[:, kept], np.searchsorted(arms, arm[kept])
+                close(node, len(tier.count))
+                arms, kept = np.flatnonzero(gain + loss > 0), (gain + loss)[arm] > 0
+                cell, stratum = cell[kept], np.searchsorted(arms, arm[kept])
                 score, nodes, is_certain = np.zeros(len(cell)), arms // width, True
-            else:
-                score -= follows[1] & ~stays[1]
-            follows = stays
-        score += follows[0] * histories.least[cell] - follows[1] * histories.most[cell]
+                floor, span = -loss[arms], (gain + loss)[arms]
+            elif minus and not minus.is_natural:
+                score -= loss.reshape(-1, width).sum(axis=1)[node] - loss[arm]
+        net = (gain - loss)[tier.arm[cell]]
+        score += net * np.where(net > 0, histories.least[cell], histories.most[cell])
         is_certain = False
-        close(np.full(len(cell), FINAL))
+        close(np.full(len(cell), FINAL), 0)
+        self.is_proportion = is_whole and bool((span == 1).all())
 
     def estimate(self, counts: Floats) -> float:
         return self._fold(counts, None)
@@ -95,16 +95,17 @@ class _LowerEnd:
     def _fold(self, counts: Floats, risk: float | None) -> float:
         """Work back through the layers, taking each stratum's mean or, given `risk`, its limit."""
         uncertain = sum(not layer.is_certain for layer in self.layers)
-        node_value = np.zeros(1)
+        node_value = np.zeros(0)
         for layer in reversed(self.layers):
+            node_value = np.append(node_value, np.zeros(layer.next_nodes + 1 - len(node_value)))
             strata, weights = len(layer.node), counts[layer.cell]
-            score = layer.score + np.where(layer.onward == FINAL, 0.0, node_value[layer.onward])
+            score = layer.score + node_value[layer.onward]
             share = ((score - layer.floor[layer.stratum]) / layer.span[layer.stratum]).clip(0, 1)
             total = sums(layer.stratum, weights * share, strata)
             size = sums(layer.stratum, weights, strata)
             if risk is None or layer.is_certain:
                 mean = total / np.where(size > 0, size, 1.0)
-            elif self.is_binary and layer is self.layers[-1] and (layer.span == 1).all():
+            elif self.is_proportion and layer is self.layers[-1]:
                 mean = proportion_floor(total, size, risk / uncertain / max(strata, 1))
             else:
                 mean = mean_floor(
@@ -122,7 +123,9 @@ class _LowerEnd:
             each = node_reach[layer.node] / np.where(size > 0, size, np.inf)
             spread += 0.0 if layer.is_certain else float(size @ (each * layer.span) ** 2) / 4
             going = layer.onward != FINAL
-            node_reach = sums(layer.onward[going], (weights * each[layer.stratum])[going], 1)
+            node_reach = sums(
+                layer.onward[going], (weights * each[layer.stratum])[going], layer.next_nodes
+            )
         return spread
 
 
@@ -142,25 +145,24 @@ class RegimeEvidence:
         cls,
         histories: Histories,
         limits: tuple[float, float],
-        regime: Plan,
-        other: Plan | None = None,
-        same: Sequence[Bools] | None = None,
+        regime: Course,
+        other: Course | None = None,
+        shared: Shared | None = None,
     ) -> "RegimeEvidence":
-        """`same` marks the nodes from which two regimes agree for good, whatever happens next."""
-        ends = _LowerEnd(histories, regime, other, same), _LowerEnd(histories, other, regime, same)
+        ends = (
+            _LowerEnd(histories, regime, other, shared),
+            _LowerEnd(histories, other, regime, shared),
+        )
         return cls(
             histories.weights, *ends, limits[0] if other is None else 0.0, limits[1] - limits[0]
         )
 
     @property
     def interval_method(self) -> str:
-        layer = self.lower.layers[-1]
         if not self.lower.is_one_mean:
             name = "nested limits, with a martingale bound"
         else:
-            name = (
-                "Clopper–Pearson" if self.lower.is_binary and (layer.span == 1).all() else "betting"
-            )
+            name = "Clopper–Pearson" if self.lower.is_proportion else "betting"
         return name + ", allowing for the regime having been chosen" * (self.candidates > 1)
 
     def bounds(self, counts: Floats) -> tuple[float, float]:

@@ -7,7 +7,7 @@ from matplotlib.figure import Figure
 from causalbrl import plots
 from causalbrl.dtr.bounds import dtr_bounds
 from causalbrl.dtr.design import DTR
-from causalbrl.dtr.ucdtr import UCDTR
+from causalbrl.dtr.learners.ucdtr import UCDTR
 from causalbrl.experiments.running import run
 
 TITLE = "Alcohol dependence (synthetic): learning a regime from confounded records"

@@ -7,29 +7,40 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from causalbrl.causal.answer import NO_SAMPLE_SIZE, Answer
-from causalbrl.causal.histories import Histories, best_worst_case, grow_tiers
-from causalbrl.causal.regime_bounds import Plan, RegimeEvidence
+from causalbrl.causal.answer import NO_SAMPLE_SIZE, Answer, Bootstrapped, Evidence
+from causalbrl.causal.histories import Histories, best_worst_case
+from causalbrl.causal.regime_bounds import RegimeEvidence
 from causalbrl.causal.row_bounds import RowBounds
-from causalbrl.causal.rules import Rules, check_rules
+from causalbrl.causal.rules import Rules
+from causalbrl.dtr.cohort import Cohort, read_cohort
 from causalbrl.dtr.design import DTR
-from causalbrl.dtr.plans import Agreement, plan_of, thinnest_cell
+from causalbrl.dtr.dominance import ruled_out
+from causalbrl.dtr.plans import Recorded
 from causalbrl.dtr.regime import Regime
+from causalbrl.dtr.sensitivity import GammaBounds
 from causalbrl.dtr.tables import bounds_table
-from causalbrl.errors import DataError, LimitError, ModelError
+from causalbrl.errors import DataError
 from causalbrl.numerics import arguments
-from causalbrl.records.counts import MISSING, Counts, count_rows
-
-MOST_ARMS = 200_000_000
 
 
 def dtr_bounds(
-    dtr: DTR, records: Any, weights: str | None = None, missing: str = "refuse"
-) -> "DTRBounds":
+    dtr: DTR,
+    records: Any,
+    weights: str | None = None,
+    missing: str = "refuse",
+    *,
+    gamma: float | None = None,
+    cluster: str | None = None,
+    propensity_model: Any = None,
+) -> Any:
     """Bound the effects of treatments, allowing any hidden cause to have chosen them.
 
     `records` is a DataFrame with one row a patient or, with `weights` naming a column of counts,
-    one row a pattern. With missing="unknown", a missing outcome could have been anything.
+    one row a pattern. With missing="unknown", a missing outcome could have been anything, as could
+    that of a record which stops early. `cluster` names a column that ties repeated rows together.
+
+    The result is a `DTRBounds`. With `gamma` it is a `GammaBounds`, in which hidden causes change
+    the odds of a treatment by at most that ratio; `propensity_model` is then as in `estimate`.
 
     >>> records = {"X": [0, 0, 1, 1], "Y": [0, 1, 0, 1], "n": [30, 10, 12, 48]}
     >>> limits = cb.dtr_bounds(cb.DTR([([], "X")], "Y"), records, weights="n")
@@ -38,69 +49,53 @@ def dtr_bounds(
       95% confidence interval: [0.3790, 0.9364] (Clopper–Pearson)
       thinnest cell: X=1 (60 records)
     """
-    if not isinstance(dtr, DTR):
-        raise ModelError(f"dtr_bounds takes a cb.DTR and then records, not {type(dtr).__name__}.")
-    dtr.require_discrete()
-    allowed = arguments.option("missing", missing, ("refuse", "unknown")) == "unknown"
-    return DTRBounds(dtr, count_rows(records, dtr.variables, weights, [dtr.outcome] * allowed))
+    if gamma is not None and gamma != math.inf:
+        gamma = arguments.real("gamma", gamma, 1)
+        return GammaBounds(
+            read_cohort(dtr, records, weights, missing, cluster), gamma, propensity_model
+        )
+    return DTRBounds(read_cohort(dtr, records, weights, missing, cluster))
 
 
 class DTRBounds:
     """The result of `dtr_bounds`. Its `dtr` has the levels that were found in the records."""
 
-    def __init__(self, dtr: DTR, counts: Counts) -> None:
-        unlisted = [name for name in dtr.variables[:-1] if name not in dtr.levels]
-        self.dtr = dtr.with_levels({n: counts.columns[n].seen_levels().labels for n in unlisted})
-        self.counts, self.coding = counts, self.dtr.coding()
-        self.histories = self._histories()
-
-    def _histories(self) -> Histories:
-        coding, columns, weights = self.coding, self.counts.columns, self.counts.weights
-        for levels in coding.treatments:
-            if len(levels) * len(weights) > MOST_ARMS:
-                raise LimitError(
-                    f"Treatment {levels.name!r} has {len(levels):,} values. Group them."
-                )
-        states = [
-            np.zeros(len(weights), np.int64)
-            + coding.state(stage, {v.name: columns[v.name].recoded(v) for v in seen})
-            for stage, seen in enumerate(coding.covariates)
-        ]
-        given = [columns[levels.name].recoded(levels) for levels in coding.treatments]
-        scale, outcome = self.dtr.scale, columns[self.dtr.outcome]
-        is_known = outcome.codes != MISSING
-        least, most = np.zeros(len(weights)), np.ones(len(weights))
-        used, place = np.unique(outcome.codes[is_known], return_inverse=True)
-        numbers = np.array([scale.number(outcome.labels[code]) for code in used], np.float64)
-        least[is_known] = most[is_known] = scale.scaled(numbers)[place]
-        tiers = grow_tiers(coding.shapes, states, given, weights)
-        return Histories(tiers, weights, least, most, scale.is_binary)
+    def __init__(self, cohort: Cohort) -> None:
+        self.cohort, self.dtr, self.recorded = cohort, cohort.dtr, Recorded(cohort)
+        is_known, scale = ~np.isnan(cohort.outcome), self.dtr.scale
+        least, most = np.zeros(len(cohort)), np.ones(len(cohort))
+        least[is_known] = most[is_known] = scale.scaled(cohort.outcome[is_known])
+        self.histories = Histories(
+            self.recorded.tiers, cohort.weights, least, most, scale.is_binary
+        )
 
     def value(self, regime: Rules) -> Answer:
         """Sharp bounds on the mean outcome, were everyone to follow `regime`."""
-        plan = self._plan(regime)
-        evidence = RegimeEvidence.of(self.histories, self.dtr.scale.range, plan)
-        return self._answer(f"E({self.dtr.outcome}) under the regime", evidence, [regime], [plan])
+        return self._answer([regime])
 
-    def compare(self, regime: Rules, other: Rules) -> Answer:
-        """Sharp bounds on value(regime) − value(other). They are tighter than subtracting ends."""
-        plan, other_plan = plans = [self._plan(regime), self._plan(other)]
-        same = Agreement(regime, other, self.coding).nodes(self.histories.tiers, plan, other_plan)
-        evidence = RegimeEvidence.of(self.histories, self.dtr.scale.range, plan, other_plan, same)
-        if same[0].sum() == self.coding.shapes[0].states:  # one regime twice: no sample is needed
-            evidence = replace(evidence, unit=0.0)
-        question = f"E({self.dtr.outcome}), first regime minus second"
-        return self._answer(question, evidence, [regime, other], plans)
+    def compare(self, regime: Rules, other: Rules | None = None) -> Answer:
+        """Sharp bounds on value(regime) − value(other). They are tighter than subtracting ends.
+
+        With no `other`, the comparison is with current practice, as the records show it.
+        """
+        return self._answer([regime, other])
 
     def safest(self) -> Regime:
         """The regime with the best worst case, at the observed frequencies.
 
         Its confidence intervals allow for its having been picked from the same records.
         """
-        tiers = self.histories.tiers
-        choices = best_worst_case(self.histories, self.dtr.minimize)
-        commonest = [int(tier.count.sum(axis=0).argmax()) for tier in tiers]
-        return Regime(self.dtr, choices, [tier.key for tier in tiers], commonest, self.counts)
+        allowed = [*map(self.recorded.available, range(len(self.dtr.stages)))]
+        choices = best_worst_case(self.histories, allowed, self.dtr.minimize)
+        return self.recorded.regime(choices, self.cohort.source)
+
+    def ruled_out(self, level: float | None = 0.95) -> pd.DataFrame:
+        """Each treatment whose best case, after some history, is worse than another's worst case.
+
+        Later treatments are taken to be the best ones. All rows hold at once with chance `level`;
+        None takes the observed frequencies as exact.
+        """
+        return ruled_out(self.recorded, self.rows(level))
 
     def table(self, level: float = 0.95) -> pd.DataFrame:
         """Theorem 5 and Corollary 1 at each history, with its count and its share w.
@@ -108,38 +103,50 @@ class DTRBounds:
         `ci_lower` and `ci_upper` hold for all rows at once, with chance `level`. A history that is
         not listed has no records, and nothing is known of it.
         """
-        widened = self.rows(level) if self.counts.whole else None
-        return bounds_table(self.dtr, self.rows(None), widened)
+        can_widen = self.cohort.source.whole and self.cohort.clusters is None
+        return bounds_table(self.dtr, self.rows(None), self.rows(level) if can_widen else None)
 
     def rows(self, level: float | None) -> RowBounds:
         """The bounds at each history, widened to a confidence level if one is given."""
         if level is None:
             return RowBounds(self.histories)
-        if not self.counts.whole:
+        if not self.cohort.source.whole:
             raise DataError(NO_SAMPLE_SIZE)
+        if self.cohort.clusters is not None:
+            raise DataError("With cluster=, only values and differences have confidence intervals.")
         return RowBounds(self.histories, 1 - arguments.real("level", level, 0, 1, strict=True))
 
-    def _plan(self, regime: Rules) -> Plan:
-        check_rules(regime, self.dtr.treatments, needed=self.dtr.treatments)
-        return plan_of(regime, self.coding, self.histories.tiers)
-
-    def _answer(
-        self, question: str, evidence: RegimeEvidence, regimes: list[Rules], plans: list[Plan]
-    ) -> Answer:
-        if any(isinstance(regime, Regime) and regime.source is self.counts for regime in regimes):
-            evidence = replace(evidence, candidates=self._count_regimes())
+    def _answer(self, regimes: list[Any]) -> Answer:
+        courses, shared = [*map(self.recorded.course, regimes)], None
+        if len(regimes) == 2 and regimes[1] is not None:
+            shared = self.recorded.shared(regimes, courses)
+        other = courses[1] if len(courses) == 2 else None
+        ends = RegimeEvidence.of(self.histories, self.dtr.scale.range, courses[0], other, shared)
+        if shared and shared[0].sum() == self.recorded.coding.shapes[0].states:
+            ends = replace(ends, unit=0.0)  # one regime twice: no sample is needed
+        was_chosen = any(
+            getattr(regime, "source", None) is self.cohort.source for regime in regimes
+        )
+        evidence: Evidence | Bootstrapped | str = (
+            replace(ends, candidates=self._count_regimes()) if was_chosen else ends
+        )
+        if self.cohort.clusters is not None:
+            evidence = self.cohort.bootstrapped(ends.bounds, was_chosen)
+        elif not self.cohort.source.whole:
+            evidence = NO_SAMPLE_SIZE
+        thinnest = self.recorded.thinnest_cell(courses)
         return Answer(
-            question,
-            *evidence.bounds(evidence.counts),
-            sharp=True,
-            method="closed form",
-            thinnest_cell=thinnest_cell(plans, self.coding, self.histories.tiers),
-            evidence=evidence if self.counts.whole else NO_SAMPLE_SIZE,
+            self.cohort.question(regimes),
+            *ends.bounds(ends.counts),
+            True,
+            "closed form",
+            thinnest,
+            evidence,
         )
 
     def _count_regimes(self) -> float:
         log_count = 0.0
-        for shape in reversed(self.coding.shapes):
+        for shape in reversed(self.recorded.coding.shapes):
             log_count = shape.states * (math.log(shape.treatments) + log_count)
         return math.exp(min(log_count, 700))
 
@@ -147,6 +154,6 @@ class DTRBounds:
         last, share = self.histories.tiers[-1], self.rows(None).share(-1)
         typical = share @ last.count.ravel() / last.count.sum()
         return (
-            f"DTRBounds({self.dtr}; {self.counts.weights.sum():,.10g} records, "
+            f"DTRBounds({self.dtr}; {self.cohort.weights.sum():,.10g} records, "
             f"{np.count_nonzero(last.count):,} histories, mean share w {typical:.2f})"
         )

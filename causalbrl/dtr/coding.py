@@ -6,6 +6,7 @@ from itertools import product
 from typing import Any
 
 from causalbrl.causal.histories import StageShape
+from causalbrl.dtr.menus import Menus
 from causalbrl.errors import DataError, LimitError, suggestion
 from causalbrl.records.levels import Label, Levels
 
@@ -20,7 +21,10 @@ class Coding:
         stages: Sequence[tuple[Sequence[str], str]],
         levels: Mapping[str, Levels],
         randomized: Sequence[str],
+        menus: Menus,
     ) -> None:
+        self.menus, self.restricted = menus, menus.restricted
+        self.available_at, self.check_available = menus.available_at, menus.check
         self.covariates = [[levels[name] for name in seen] for seen, _ in stages]
         self.treatments = [levels[treatment] for _, treatment in stages]
         self.shapes = [
@@ -33,6 +37,10 @@ class Coding:
                     f"The covariates before {given.name} have {shape.states:,} joint values, past "
                     f"the limit of {MOST_STATES:,}. Use fewer, or summarise them in a score."
                 )
+
+    def seen_before(self, stage: int) -> list[Levels]:
+        pairs = zip(self.covariates[: stage + 1], self.treatments, strict=False)
+        return [levels for seen, given in pairs for levels in (*seen, given)][:-1]
 
     def state(self, stage: int, codes: Mapping[str, Any]) -> Any:
         """The state for the covariates' codes, which may be arrays."""
@@ -64,7 +72,7 @@ class Coding:
                 history[self.treatments[stage].name] = self.treatments[stage][number]
             else:
                 history |= {v.name: v[code] for v, code in self.covariate_codes(stage, number)}
-        return history
+        return {n: label for n, label in history.items() if label or n not in self.menus.exits}
 
     def path(self, history: Mapping[str, Label], length: int) -> list[int]:
         """The first `length` steps of a history: the inverse of `history`."""
@@ -72,7 +80,10 @@ class Coding:
         for position in range(length):
             stage, number = position // 2, 0
             for levels in [self.treatments[stage]] if position % 2 else self.covariates[stage]:
-                number = number * len(levels) + levels.code(look_up(history, levels.name))
+                stays = levels.name in self.menus.exits and levels.name not in history
+                number = number * len(levels) + (
+                    0 if stays else levels.code(look_up(history, levels.name))
+                )
             path.append(number)
         return path
 

@@ -1,12 +1,15 @@
 """The design of a treatment problem: what is seen and decided at each stage, and what counts."""
 
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 from causalbrl.causal.outcome import Outcome
+from causalbrl.causal.rules import Rules
 from causalbrl.dtr.coding import Coding
+from causalbrl.dtr.menus import Menus, exit_before
 from causalbrl.dtr.models import check_against, read_design
+from causalbrl.dtr.recommending import recommend
 from causalbrl.dtr.regime import Regime
 from causalbrl.dtr.truth import Truth
 from causalbrl.errors import ModelError, suggestion
@@ -14,6 +17,8 @@ from causalbrl.numerics import arguments
 from causalbrl.records.levels import Label, Levels
 
 if TYPE_CHECKING:
+    import pandas as pd
+
     from causalbrl.causal.scm import SCM
 
 
@@ -25,7 +30,9 @@ class DTR:
     text outcome must be listed, worst first. A numeric outcome that is not 0/1 needs
     `outcome_range`; values outside it are refused, unless `clip`. `randomized` names the
     treatments that were assigned by chance given the history. `continuous` names numeric
-    covariates, which must be binned wherever a table is needed.
+    covariates, which must be binned wherever a table is needed. `available` gives a treatment a
+    function from the history to the labels that can be given. With `early_exit`, a record whose
+    treatments stop short has ended its course there, and its outcome is final.
 
     >>> cb.DTR([(["S1"], "X1"), (["S2"], "X2")], outcome="Y", randomized=["X1"])
     DTR(S1 : X1 (randomized) -> S2 : X2 -> maximize Y)
@@ -42,6 +49,8 @@ class DTR:
         *,
         minimize: bool = False,
         clip: bool = False,
+        available: Mapping[str, Callable[[Mapping[str, Label]], Iterable[Label]]] | None = None,
+        early_exit: bool = False,
     ) -> None:
         self.stages = _checked_stages(stages)
         self.outcome = outcome
@@ -63,6 +72,12 @@ class DTR:
         self._levels = {
             name: Levels(name, levels[name]) for name in _among("levels", levels, self.variables)
         }
+        self.available = dict(available or {})
+        for name in _among("available", self.available, self.treatments):
+            if not callable(self.available[name]):
+                raise ModelError(f"available= needs a function of the history for {name!r}.")
+        self.early_exit = bool(early_exit)
+        self.exits: tuple[str, ...] = ()  # covariates that were added to mark those who have left
         self.minimize, self.clip = bool(minimize), bool(clip)
         self.outcome_range = None
         if outcome_range is not None:
@@ -96,8 +111,24 @@ class DTR:
     def with_levels(self, found: Mapping[str, Iterable[Label]]) -> "DTR":
         """A copy that takes from `found` the levels that this one lacks."""
         levels = {name: found[name] for name in self.variables if name in found} | self.levels
-        return DTR(
-            self.stages,
+        return self._with(self.stages, levels, self.exits)
+
+    def with_exits(self) -> "DTR":
+        """A copy in which each later stage first sees whether the patient has left."""
+        exits = tuple(map(exit_before, self.treatments[1:]))
+        later = [
+            ((flag, *seen), given)
+            for flag, (seen, given) in zip(exits, self.stages[1:], strict=True)
+        ]
+        return self._with(
+            [self.stages[0], *later], self.levels | {n: [False, True] for n in exits}, exits
+        )
+
+    def _with(
+        self, stages: Any, levels: Mapping[str, Iterable[Label]], exits: tuple[str, ...]
+    ) -> "DTR":
+        changed = DTR(
+            stages,
             self.outcome,
             levels,
             self.outcome_range,
@@ -105,7 +136,11 @@ class DTR:
             self.randomized,
             minimize=self.minimize,
             clip=self.clip,
+            available=self.available,
+            early_exit=self.early_exit,
         )
+        changed.exits = exits
+        return changed
 
     def coding(self) -> Coding:
         """The numbering of states and treatments, for which every level must be known."""
@@ -116,13 +151,29 @@ class DTR:
                     f"The values of {name!r} are not known. Give the DTR levels={{{name!r}: "
                     "[...], ...}, or pass bounds= made from records."
                 )
-        return Coding(self.stages, self._levels, self.randomized)
+        return Coding(self.stages, self._levels, self.randomized, self.menus())
+
+    def menus(self) -> Menus:
+        return Menus([self._levels[name] for name in self.treatments], self.available, self.exits)
+
+    def recommend(self, regime: Rules, records: Any) -> "pd.DataFrame":
+        """What `regime` gives each row of `records`, with one column a treatment.
+
+        A recorded treatment is part of the next stage's history, and a recommended one stands in
+        for one that is not recorded. A stage whose covariates are missing gets None.
+
+        >>> dtr = cb.DTR([(["age"], "X")], "Y", continuous=["age"])
+        >>> dtr.recommend({"X": lambda h: h["age"] < 65}, {"age": [50, 80]})["X"].tolist()
+        [True, False]
+        """
+        return recommend(self, regime, records)
 
     def require_discrete(self) -> None:
         for name in self.continuous:
             raise ModelError(
                 f"Covariate {name!r} is continuous, and this needs a table of histories. Bin it "
-                "first: with pandas.cut in the records, or by a pyro.deterministic site in a model."
+                "first: with pandas.cut in the records, or by a pyro.deterministic site in a model. "
+                "cb.estimate, and dtr_bounds with gamma=, need no bins."
             )
 
     def seen_before(self, treatment: str) -> list[str]:

@@ -1,105 +1,138 @@
-"""Apply a user's regime to the histories in the records."""
+"""The tree of the histories in some records, and users' regimes applied to it."""
 
 from collections.abc import Mapping, Sequence
 
 import numpy as np
 
-from causalbrl.causal.histories import Tier
-from causalbrl.causal.regime_bounds import Plan
-from causalbrl.causal.rules import Rules, describe, prescribe
+from causalbrl.causal.histories import Course, grow_tiers, thinnest_arm
+from causalbrl.causal.rules import Rules, check_rules, describe
 from causalbrl.dtr.coding import Coding
+from causalbrl.dtr.cohort import Cohort
+from causalbrl.dtr.regime import Regime
 from causalbrl.errors import LimitError
-from causalbrl.numerics.arrays import Bools
+from causalbrl.numerics.arrays import Bools, Floats, Ints
 from causalbrl.records.levels import Label
 
-UNREACHED = -1
+MOST_ARMS = 200_000_000
 MOST_COMPARED_HISTORIES = 1_000_000
 
 
-def history_at(coding: Coding, tiers: Sequence[Tier], stage: int, node: int) -> dict[str, Label]:
-    path = [int(tiers[stage].state[node])]
-    for earlier in reversed(range(stage)):
-        arm = int(tiers[earlier + 1].parent[node])
-        node, treatment = divmod(arm, tiers[earlier].shape.treatments)
-        path = [int(tiers[earlier].state[node]), treatment, *path]
-    return coding.history(path)
+class Recorded:
+    def __init__(self, cohort: Cohort) -> None:
+        self.cohort, self.coding = cohort, cohort.dtr.coding()
+        for levels in self.coding.treatments:
+            if len(levels) * len(cohort) > MOST_ARMS:
+                raise LimitError(
+                    f"Treatment {levels.name!r} has {len(levels):,} values. Group them."
+                )
+        stages = range(len(self.coding.shapes))
+        states = [
+            np.zeros(len(cohort), np.int64) + self.coding.state(k, cohort.values) for k in stages
+        ]
+        self.tiers = grow_tiers(
+            self.coding.shapes, states, [*map(cohort.given, stages)], cohort.weights
+        )
+        self.examples = [
+            np.empty(len(tier.count), np.int64) for tier in self.tiers
+        ]  # a row of each node
+        for tier, rows in zip(self.tiers, self.examples, strict=True):
+            rows[tier.node] = np.arange(len(cohort))
+
+    def available(self, stage: int) -> Bools:
+        rows = self.examples[stage]
+        return self.cohort.menus.available_at(stage, self.cohort.seen(stage, rows), len(rows))
+
+    def course(self, regime: Rules | None) -> Course:
+        """A rule is asked only at the nodes that its regime reaches. None is current practice."""
+        if regime is None:
+            return Course.natural(self.tiers)
+        treatments = self.cohort.dtr.treatments
+        check_rules(regime, treatments, needed=treatments)
+        chance = [np.ones(1)]
+        for stage, tier in enumerate(self.tiers):
+            reach, table = chance[-1][tier.parent], np.zeros(tier.count.shape)
+            nodes = np.flatnonzero(reach)
+            seen = self.cohort.seen(stage, self.examples[stage][nodes])
+            table[nodes] = self.cohort.menus.give_at(
+                stage, regime[treatments[stage]], seen, len(nodes)
+            )
+            chance.append((reach[:, None] * table).ravel())
+        return Course(chance[1:])
+
+    def history(self, stage: int, arm: int) -> dict[str, Label]:
+        levels = self.coding.treatments[stage]
+        node, code = divmod(arm, len(levels))
+        history = self.cohort.history(stage, self.examples[stage][node])
+        if self.cohort.menus.has_left(stage, history):
+            first = next(k for k, flag in enumerate(self.cohort.dtr.exits) if flag in history)
+            kept = self.cohort.dtr.seen_before(self.cohort.dtr.treatments[first])
+            kept += [self.cohort.dtr.treatments[first], self.cohort.dtr.exits[first]]
+            return {name: history[name] for name in kept if name in history}
+        return history | {levels.name: levels[code]}
+
+    def thinnest_cell(self, courses: Sequence[Course]) -> tuple[str, float]:
+        stage, arm, count = thinnest_arm(self.tiers, courses)
+        return describe(self.history(stage, arm)), count
+
+    def regime(self, choices: Sequence[Ints], source: object) -> Regime:
+        ranks = [np.argsort(-tier.count.sum(axis=0), kind="stable").tolist() for tier in self.tiers]
+        return Regime(self.cohort.dtr, choices, [tier.key for tier in self.tiers], ranks, source)
+
+    def shared(self, regimes: Sequence[Rules], courses: Sequence[Course]) -> list[Floats]:
+        """By stage and arm: the chance that two regimes are sure to share, whatever comes next."""
+        overlap, shared = _Overlap(regimes[0], regimes[1], self.coding), []
+        for stage, (one, other) in enumerate(
+            zip(courses[0].chance, courses[1].chance, strict=True)
+        ):
+            shared.append(np.minimum(one, other))
+            for arm in [] if overlap.is_settled(stage) else np.flatnonzero(shared[-1]).tolist():
+                shared[-1][arm] = overlap.after(
+                    stage, self.history(stage, arm), one[arm], other[arm]
+                )
+        return shared
 
 
-def plan_of(regime: Rules, coding: Coding, tiers: Sequence[Tier]) -> Plan:
-    """The regime's treatment at each node that records reached by following it."""
-    plan, followed = [], np.zeros(1, np.int64)
-    for stage, (tier, levels) in enumerate(zip(tiers, coding.treatments, strict=True)):
-        reached, rule = np.flatnonzero(np.isin(tier.parent, followed)), regime[levels.name]
-        choice = np.full(len(tier.parent), UNREACHED)
-        if callable(rule):
-            histories = (history_at(coding, tiers, stage, node) for node in reached.tolist())
-            choice[reached] = [prescribe(rule, history, levels) for history in histories]
-        else:
-            choice[reached] = prescribe(rule, {}, levels)
-        plan.append(choice)
-        followed = reached * len(levels) + choice[reached]
-    return plan
-
-
-def thinnest_cell(
-    plans: Sequence[Plan], coding: Coding, tiers: Sequence[Tier]
-) -> tuple[str, float]:
-    """The history on a plan's course where the fewest records took its treatment."""
-    cells = []
-    for plan in plans:
-        for stage, (tier, choice) in enumerate(zip(tiers, plan, strict=True)):
-            if len(reached := np.flatnonzero(choice != UNREACHED)):
-                node = reached[tier.count[reached, choice[reached]].argmin()]
-                cells.append((float(tier.count[node, choice[node]]), stage, node, choice[node]))
-    count, stage, node, treatment = min(cells)
-    levels = coding.treatments[stage]
-    return describe(
-        history_at(coding, tiers, stage, node) | {levels.name: levels[treatment]}
-    ), count
-
-
-class Agreement:
-    """Finds where two regimes agree for good, over every future and not only the recorded ones.
-
-    Someone who left both regimes could have gone on to any state under them.
-    """
+class _Overlap:
+    """Someone who left both regimes could have gone on to any state, and not just a recorded one."""
 
     def __init__(self, regime: Rules, other: Rules, coding: Coding) -> None:
         self.coding, self.compared = coding, 0
         self.rules = [(regime[given.name], other[given.name]) for given in coding.treatments]
-        self.is_shared = [
+        self.is_same = [
             regime is other
             or one is two
             or (not callable(one) and not callable(two) and one == two)
             for one, two in self.rules
         ]
 
-    def nodes(self, tiers: Sequence[Tier], plan: Plan, other: Plan) -> list[Bools]:
-        same: list[Bools] = []
-        for stage, tier in enumerate(tiers):
-            agree = (plan[stage] == other[stage]) & (plan[stage] != UNREACHED)
-            inherited = np.zeros(len(agree), bool)
-            if stage:
-                inherited = same[-1][tier.parent // tiers[stage - 1].shape.treatments]
-            for node in np.flatnonzero(agree & ~inherited).tolist():
-                agree[node] = self._from(stage, history_at(self.coding, tiers, stage, node))
-            same.append(agree)
-        return same
+    def is_settled(self, stage: int) -> bool:
+        return all(self.is_same[stage + 1 :])
 
-    def _from(self, stage: int, history: Mapping[str, Label]) -> bool:
-        if all(self.is_shared[stage:]):
-            return True
-        self.compared += 1
-        if self.compared > MOST_COMPARED_HISTORIES:
-            raise LimitError(
-                f"The regimes agree on over {MOST_COMPARED_HISTORIES:,} histories, the limit for "
-                "comparing them. Where they share a rule, give both the same function object."
+    def after(self, stage: int, history: Mapping[str, Label], one: float, other: float) -> float:
+        menus, least = self.coding.menus, min(one, other)
+        if self.is_settled(stage) or any(history.get(flag) for flag in menus.exits):
+            return least
+        levels = self.coding.treatments[stage + 1]
+        for state in self.coding.states(stage + 1):
+            self.compared += 1
+            if self.compared > MOST_COMPARED_HISTORIES:
+                raise LimitError(
+                    f"The regimes agree on over {MOST_COMPARED_HISTORIES:,} histories, the limit "
+                    "for comparing them. Where they share a rule, give both the same function."
+                )
+            longer = {**history, **state}
+            first, second = (
+                menus.give(stage + 1, rule, dict(longer)) for rule in self.rules[stage + 1]
             )
-        levels = self.coding.treatments[stage]
-        one, two = (prescribe(rule, dict(history), levels) for rule in self.rules[stage])
-        if one != two or all(self.is_shared[stage + 1 :]):
-            return one == two
-        treated = {**history, levels.name: levels[one]}
-        return all(
-            self._from(stage + 1, treated | state) for state in self.coding.states(stage + 1)
-        )
+            both = [
+                self.after(
+                    stage + 1,
+                    longer | {levels.name: levels[code]},
+                    one * first[code],
+                    other * second[code],
+                )
+                for code in first.keys() & second.keys()
+            ]
+            if (least := min(least, sum(both))) == 0:
+                break
+        return least

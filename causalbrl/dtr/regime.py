@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import partial
 from itertools import islice
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
@@ -32,12 +32,13 @@ class Regime(Mapping[str, Callable[[Mapping[str, Label]], Label]]):
         dtr: "DTR",
         choices: Sequence[Ints],
         keys: Sequence[Ints] | None = None,
-        otherwise: Sequence[int] | None = None,
+        otherwise: Sequence[Sequence[int]] | None = None,
         source: object = None,
     ) -> None:
         """`choices` is by stage and node. A node's key is its parent arm · states + its state.
 
-        Without `keys` every node is present. With them, any other node gets `otherwise`.
+        Without `keys` every node is present. With them, any other node gets the first treatment in
+        `otherwise` that is available.
         """
         self.dtr, self.source = dtr, source
         self._coding, self._choices, self._otherwise = dtr.coding(), choices, otherwise
@@ -54,7 +55,9 @@ class Regime(Mapping[str, Callable[[Mapping[str, Label]], Label]]):
             keys, key = self._keys[earlier], arm * shape.states + path[2 * earlier]
             node = int(np.searchsorted(keys, key))
             if self._otherwise is not None and (node == len(keys) or keys[node] != key):
-                return self._coding.treatments[stage][self._otherwise[stage]]
+                allowed = self._coding.menus.available(stage, history)
+                code = next(code for code in self._otherwise[stage] if code in allowed)
+                return self._coding.treatments[stage][code]
             arm = node * shape.treatments + path[min(2 * earlier + 1, 2 * stage)]
         return self._coding.treatments[stage][self._choices[stage][node]]
 
@@ -65,6 +68,8 @@ class Regime(Mapping[str, Callable[[Mapping[str, Label]], Label]]):
             return
         shape, keys = self._coding.shapes[stage], self._keys[stage]
         for node in range(*np.searchsorted(keys, [arm * shape.states, (arm + 1) * shape.states])):
+            if stage and self.dtr.exits and 2 * (keys[node] % shape.states) >= shape.states:
+                continue  # the patient has left
             choice = int(self._choices[stage][node])
             yield (longer := (*path, int(keys[node] % shape.states), choice))
             yield from self._paths(longer, node * shape.treatments + choice)
@@ -72,7 +77,12 @@ class Regime(Mapping[str, Callable[[Mapping[str, Label]], Label]]):
     def to_frame(self) -> pd.DataFrame:
         """One row a rule: a history, whose last filled column is the treatment to give."""
         rules = [self._coding.history(path) for path in self._paths()]
-        return pd.DataFrame(rules, columns=list(self.dtr.variables[:-1]), dtype=object)
+        columns = [name for name in self.dtr.variables[:-1] if name not in self.dtr.exits]
+        return pd.DataFrame(rules, columns=columns, dtype=object)
+
+    def recommend(self, records: Any) -> pd.DataFrame:
+        """Each row's treatments: see `DTR.recommend`."""
+        return self.dtr.recommend(self, records)
 
     def __getitem__(self, treatment: str) -> Callable[[Mapping[str, Label]], Label]:
         if treatment not in self.dtr.treatments:
@@ -97,13 +107,13 @@ class Regime(Mapping[str, Callable[[Mapping[str, Label]], Label]]):
         for path in islice(self._paths(), MOST_PRINTED_RULES + 1):
             stage, history = len(path) // 2 - 1, self._coding.history(path)
             seen, treatment = self.dtr.stages[stage]
-            condition = describe({name: history[name] for name in seen})
-            rule = f"{f'if {condition}: ' if seen else ''}{treatment} = {history[treatment]}"
+            condition = describe({name: history[name] for name in seen if name in history})
+            rule = f"{f'if {condition}: ' if condition else ''}{treatment} = {history[treatment]}"
             lines.append("  " * (stage + 1) + rule)
         if len(lines) > MOST_PRINTED_RULES + 1:
             lines[-1] = "  ... (to_frame() has them all)"
         if self._otherwise is not None:
             levels = zip(self._coding.treatments, self._otherwise, strict=True)
-            usual = describe({given.name: given[code] for given, code in levels})
+            usual = describe({given.name: given[codes[0]] for given, codes in levels})
             lines.append(f"  after a history with no records, the commonest: {usual}")
         return "\n".join(lines)

@@ -10,7 +10,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from causalbrl.causal.histories import StageShape
+from causalbrl.causal.rules import Seen
+from causalbrl.dtr.coding import Coding
 from causalbrl.errors import LimitError
 from causalbrl.numerics.arrays import Floats, Ints
 from causalbrl.numerics.jit import kernel
@@ -23,6 +24,7 @@ class Tree(NamedTuple):
     treatments: Ints  # by stage
     node_start: Ints  # by stage, the outcome's tier included, then the total
     arm_start: Ints  # by stage, then the total
+    barred: Floats  # by arm: 0, or −∞ if its treatment is not available there
 
     def nodes(self, stage: int) -> slice:
         return slice(self.node_start[stage], self.node_start[stage + 1])
@@ -53,8 +55,8 @@ class Tree(NamedTuple):
         return [int(step) for step in np.unravel_index(arm - self.arm_start[stage], sizes)]
 
 
-def build_tree(shapes: Sequence[StageShape]) -> Tree:
-    nodes, arms = [], [1]
+def build_tree(coding: Coding) -> Tree:
+    shapes, nodes, arms = coding.shapes, [], [1]
     for shape in shapes:
         nodes.append(arms[-1] * shape.states)
         arms.append(nodes[-1] * shape.treatments)
@@ -63,12 +65,21 @@ def build_tree(shapes: Sequence[StageShape]) -> Tree:
             f"This design has {arms[-1]:,} possible histories, past the limit of "
             f"{MOST_HISTORIES:,}. Use fewer stages, covariates or levels."
         )
-    return Tree(
+    tree = Tree(
         np.array([*(shape.states for shape in shapes), 2]),
         np.array([shape.treatments for shape in shapes]),
         np.cumsum([0, *nodes, 2 * arms[-1]]),
         np.cumsum([0, *arms[1:]]),
+        np.zeros(sum(arms[1:])),
     )
+    for stage in coding.restricted:
+        variables = coding.seen_before(stage)
+        codes = np.unravel_index(np.arange(nodes[stage]), [1, *map(len, variables)])[1:]
+        columns = {v.name: Seen(own, v.decode) for v, own in zip(variables, codes, strict=True)}
+        tree.barred[tree.arms(stage)][
+            ~coding.available_at(stage, columns, nodes[stage]).ravel()
+        ] = -np.inf
+    return tree
 
 
 @kernel
@@ -79,3 +90,13 @@ def first_arm(tree: Tree, stage: int, node: int) -> int:
 @kernel
 def first_child(tree: Tree, stage: int, arm: int) -> int:
     return tree.node_start[stage + 1] + (arm - tree.arm_start[stage]) * tree.states[stage + 1]
+
+
+@kernel
+def subtree(tree: Tree, root: int, stage: int) -> tuple[int, int]:
+    """The range of a stage's nodes that descend from a first state."""
+    width = 1
+    for earlier in range(stage):
+        width *= tree.treatments[earlier] * tree.states[earlier + 1]
+    first = tree.node_start[stage] + root * width
+    return first, first + width

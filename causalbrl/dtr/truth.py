@@ -32,7 +32,7 @@ class Truth:
                     "that bins it, and let the DTR see that."
                 )
         self.coding = self.dtr.coding()
-        self.tree = tree = build_tree(self.coding.shapes)
+        self.tree = tree = build_tree(self.coding)
         self._evaluator = Evaluator(self.model, draws)
         population, outcome, leaf = self._simulate(drawn=False)
         last = len(tree.treatments) - 1
@@ -44,7 +44,7 @@ class Truth:
         self.choices: list[Ints] = []
         gain = -self.means if dtr.minimize else self.means
         for stage in reversed(range(last + 1)):
-            gain = gain.reshape(-1, tree.treatments[stage])
+            gain = (gain + tree.barred[tree.arms(stage)]).reshape(-1, tree.treatments[stage])
             self.choices.insert(0, gain.argmax(axis=1))
             self.shortfall[tree.arms(stage)] = (gain.max(axis=1, keepdims=True) - gain).ravel()
             node_mass = mass.reshape(gain.shape).mean(axis=1).reshape(-1, tree.states[stage])

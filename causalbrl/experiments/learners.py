@@ -4,18 +4,22 @@ A learner sees only the history, so drawing each next state from its distributio
 history and the assigned treatments is the same as drawing the hidden variables themselves.
 """
 
-from typing import NamedTuple
+import copy
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from causalbrl.causal.scm import SCM
-from causalbrl.dtr.optimism import Knowledge, Workspace, choose, learn, plan
+from causalbrl.dtr.design import DTR
+from causalbrl.dtr.learners.base import Learner
+from causalbrl.dtr.learners.steps import choose, count_conflicts, learning, planning
+from causalbrl.dtr.learners.ucdtr import UCDTR
 from causalbrl.dtr.tree import Tree, first_arm, first_child
 from causalbrl.dtr.truth import Truth
-from causalbrl.dtr.ucdtr import UCDTR
+from causalbrl.errors import ModelError
 from causalbrl.experiments.trials import DONE, STOP, Batch, restore
 from causalbrl.numerics.arrays import Floats, Indices, Ints
-from causalbrl.numerics.jit import kernel
+from causalbrl.numerics.jit import Bound, kernel
 from causalbrl.numerics.sampling import pick
 from causalbrl.numerics.seeds import Stream
 
@@ -28,70 +32,90 @@ class _World(NamedTuple):
     atom_value: Floats  # scaled to [0, 1]
 
 
+def is_learner(learner: Any) -> bool:
+    return all(callable(getattr(learner, name, None)) for name in ("act", "observe"))
+
+
 class LearnerTrials:
-    def __init__(self, learner: UCDTR, scm: SCM) -> None:
-        truth = Truth(scm, learner.dtr)
+    def __init__(self, learner: Any, scm: SCM) -> None:
+        if not isinstance(getattr(learner, "dtr", None), DTR):
+            raise ModelError(
+                f"A learner needs act(history), observe(episode) and its cb.DTR as the attribute "
+                f"dtr, but {type(learner).__name__} has no such attribute."
+            )
+        self.truth = truth = Truth(scm, learner.dtr)
         self.learner, self.model_error = learner, truth.best_value.error
         self.world = _World(truth.chance, truth.shortfall, *truth.outcome_atoms())
+        # A subclass may have changed how it acts, and is then run as it is written.
+        self.is_compiled = (
+            isinstance(learner, Learner)
+            and learner.is_compiled
+            and all(
+                getattr(type(learner), name).__module__.startswith("causalbrl.")
+                for name in ("act", "observe")
+            )
+        )
 
     def __call__(self, batch: Batch) -> None:
-        learner = self.learner
-        path = np.zeros(2 * len(learner.dtr.stages), np.int64)
-        if learner.solver == "greedy":
-            own = learner.copy()
-            _run(batch, self.world, own.tree, own.known, own.space, learner.known, path)
+        if self.is_compiled:
+            own, path = self.learner.copy(), np.zeros(2 * len(self.truth.dtr.stages), np.int64)
+            _run(batch, self.world, own.tree, own.known, own.space, self.learner.known, path)
         else:
             for trial in range(len(batch.total_reward)):
-                self._run_in_python(batch, trial, path)
-        low, high = learner.dtr.scale.range
+                self._run_in_python(batch, trial)
+        low, high = self.truth.dtr.scale.range
         batch.total_reward[:] = low * batch.checkpoints[-1] + (high - low) * batch.total_reward
 
-    def _run_in_python(self, batch: Batch, trial: int, path: Ints) -> None:
-        own, (nature, stream), regret = self.learner.copy(), batch.streams[trial], 0.0
-        own.space.stream[:] = stream
+    def _run_in_python(self, batch: Batch, trial: int) -> None:
+        (nature, stream), regret = batch.streams[trial], 0.0
+        if isinstance(self.learner, Learner):
+            own: Any = self.learner.copy()
+            own.space.stream[:] = stream
+        else:
+            own = copy.deepcopy(self.learner, {id(self.learner.dtr): self.learner.dtr})
+            if callable(getattr(own, "reseed", None)):
+                own.reseed(int(stream[0] >> np.uint64(1)))
+        respond = Bound(_respond, self.world, self.truth.tree, nature)
         for checkpoint, episodes in enumerate(np.diff(batch.checkpoints, prepend=0)):
             for _ in range(episodes):
                 if batch.signals[STOP]:
                     return
-                path[0] = pick(nature, self.world.chance, 0, own.tree.states[0])
-                own.plan(0, int(path[0]))
-                outcome, shortfall = _treat(self.world, own.tree, own.space, nature, path)
-                own.learn(path, outcome)
+                outcome, shortfall = self._episode(own, nature, respond)
                 regret += shortfall
                 batch.total_reward[trial] += outcome
                 batch.signals[DONE] += 1
             batch.curve[trial, checkpoint] = regret
-        batch.conflicts[trial] = len(own.conflicts)
+        batch.conflicts[trial] = len(own.conflicts) if isinstance(own, UCDTR) else 0
+
+    def _episode(self, learner: Any, nature: Stream, respond: Bound) -> tuple[float, float]:
+        coding, tree, scale = self.truth.coding, self.truth.tree, self.truth.dtr.scale
+        path, shortfall = [pick(nature, self.world.chance, 0, tree.states[0])], 0.0
+        for stage, levels in enumerate(coding.treatments):
+            history = coding.history(path)
+            path.append(levels.code(learner.act(dict(history))))
+            coding.check_available(stage, history, path[-1])
+            arm = tree.locate(path)
+            state, outcome = respond.call(stage, arm)
+            shortfall += self.world.shortfall[arm]
+            path.append(state)
+        learner.observe(coding.history(path[:-1]) | {scale.name: scale.label(outcome)})
+        return outcome, shortfall
 
 
 @kernel
-def _treat(
-    world: _World, tree: Tree, space: Workspace, nature: Stream, path: Ints
-) -> tuple[float, float]:
-    """Follow the plan from path[0], filling in the path. Returns the outcome and the shortfall."""
-    node, shortfall, last = path[0], 0.0, len(tree.treatments) - 1
-    for stage in range(last + 1):
-        path[2 * stage + 1] = choose(tree, space, stage, node)
-        arm = first_arm(tree, stage, node) + path[2 * stage + 1]
-        shortfall += world.shortfall[arm]
-        if stage < last:
-            child = first_child(tree, stage, arm)
-            node = pick(nature, world.chance, child, child + tree.states[stage + 1])
-            path[2 * stage + 2] = node - child
-    leaf = arm - tree.arm_start[last]
+def _respond(world: _World, tree: Tree, nature: Stream, stage: int, arm: int) -> tuple[int, float]:
+    """What follows a treatment: the next state or, after the last, the outcome."""
+    if stage + 1 < len(tree.treatments):
+        child = first_child(tree, stage, arm)
+        return pick(nature, world.chance, child, child + tree.states[stage + 1]) - child, 0.0
+    leaf = arm - tree.arm_start[stage]
     first, end = int(world.atom_start[leaf]), int(world.atom_start[leaf + 1])
-    return world.atom_value[pick(nature, world.atom_chance, first, end)], shortfall
+    return 0, world.atom_value[pick(nature, world.atom_chance, first, end)]
 
 
 @kernel
 def _run(
-    batch: Batch,
-    world: _World,
-    tree: Tree,
-    known: Knowledge,
-    space: Workspace,
-    fresh: Knowledge,
-    path: Ints,
+    batch: Batch, world: _World, tree: Tree, known: Any, space: Any, fresh: Any, path: Ints
 ) -> None:
     for trial in range(len(batch.total_reward)):
         for part in range(len(known)):
@@ -102,13 +126,18 @@ def _run(
             while episode < batch.checkpoints[checkpoint]:
                 if batch.signals[STOP]:
                     return
-                path[0] = pick(nature, world.chance, 0, tree.states[0])
-                plan(tree, known, space, 0, path[0])
-                outcome, shortfall = _treat(world, tree, space, nature, path)
-                learn(tree, known, space, path, outcome)
-                regret, total, episode = regret + shortfall, total + outcome, episode + 1
+                node = state = pick(nature, world.chance, 0, tree.states[0])
+                planning(known, tree, space, node)
+                outcome = 0.0
+                for stage in range(len(tree.treatments)):
+                    path[2 * stage], path[2 * stage + 1] = state, choose(tree, space, stage, node)
+                    arm = first_arm(tree, stage, node) + path[2 * stage + 1]
+                    regret += world.shortfall[arm]
+                    state, outcome = _respond(world, tree, nature, stage, arm)
+                    node = first_child(tree, stage, arm) + state
+                learning(known, tree, space, path, outcome)
+                total, episode = total + outcome, episode + 1
                 batch.signals[DONE] += 1
             batch.curve[trial, checkpoint] = regret
         batch.total_reward[trial] = total
-        for dropped_at in known.conflict:
-            batch.conflicts[trial] += dropped_at > 0.0
+        batch.conflicts[trial] = count_conflicts(known)

@@ -6,10 +6,9 @@ from typing import Any
 import numpy as np
 
 from causalbrl.causal.scm import SCM
-from causalbrl.dtr.ucdtr import UCDTR
 from causalbrl.errors import CausalBRLError, LimitError, ModelError
 from causalbrl.experiments.agents import agent_trials
-from causalbrl.experiments.learners import LearnerTrials
+from causalbrl.experiments.learners import LearnerTrials, is_learner
 from causalbrl.experiments.results import RegretResult, Result
 from causalbrl.experiments.stepping import is_agent, is_compiled, stepped_trials
 from causalbrl.experiments.trials import available_cores, run_trials
@@ -50,7 +49,7 @@ def run(
     """
     if is_agent(agent) and (isinstance(world, MDP) or is_environment(world)):
         unit, length, other = "steps", steps, episodes
-    elif isinstance(agent, UCDTR) and isinstance(world, SCM):
+    elif is_learner(agent) and isinstance(world, SCM):
         unit, length, other = "episodes", episodes, steps
     else:
         raise ModelError(

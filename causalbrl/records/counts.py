@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -62,6 +62,7 @@ class Counts:
     columns: Mapping[str, Column]
     weights: Floats
     whole: bool  # whether the weights are counts of records, and so carry a sample size
+    numbers: Mapping[str, Floats] = field(default_factory=dict)  # NaN where missing
 
     def only(self, names: Collection[str]) -> "Counts":
         """The same rows, with fewer columns."""
@@ -74,9 +75,17 @@ class Counts:
 
 
 def count_rows(
-    records: Any, names: Sequence[str], weights: str | None, may_be_missing: Sequence[str] = ()
+    records: Any,
+    names: Sequence[str],
+    weights: str | None,
+    may_be_missing: Collection[str] = (),
+    numeric: Collection[str] = (),
+    merge: bool = True,
 ) -> Counts:
-    """Count the rows of `records` over the named columns. No row is dropped silently."""
+    """Count the rows of `records` over the named columns. No row is dropped silently.
+
+    The `numeric` ones are read as numbers, not labels. Merging rows is a waste if few are alike.
+    """
     if weights is not None and not isinstance(weights, str):
         raise DataError("weights= takes the name of the column of counts, not the counts.")
     if weights in names:
@@ -84,19 +93,54 @@ def count_rows(
     frame, repeats = _as_pandas(records, [*names, *([] if weights is None else [weights])])
     if len(frame) == 0:
         raise DataError("The records have no rows.")
-    columns = [_read_column(frame[name], name) for name in names]
-    for column in columns:
-        if column.name not in may_be_missing:
-            _refuse_missing(column.name, repeats[column.codes == MISSING].sum(), repeats.sum())
+    columns = [_read_column(frame[name], name) for name in names if name not in numeric]
+    numbers = {name: _read_numbers(frame[name]) for name in names if name in numeric}
+    gaps = {column.name: column.codes == MISSING for column in columns}
+    gaps |= {name: np.isnan(values) for name, values in numbers.items()}
+    for name in names:
+        if name not in may_be_missing:
+            refuse_missing(name, repeats[gaps[name]].sum(), repeats.sum())
     each = np.ones(len(frame)) if weights is None else _read_weights(frame[weights], repeats)
-    group, first = group_rows([column.codes for column in columns], len(frame))
-    total = sums(group, each * repeats)
+    total, first = each * repeats, np.arange(len(frame))
+    if merge:
+        group, first = group_rows(
+            [*(column.codes for column in columns), *numbers.values()], len(frame)
+        )
+        total = sums(group, total)
     kept = first[total > 0]
     return Counts(
         {column.name: Column(column.name, column.labels, column.codes[kept]) for column in columns},
         total[total > 0],
-        whole=bool((each == np.round(each)).all()),
+        bool((each == np.round(each)).all()),
+        {name: values[kept] for name, values in numbers.items()},
     )
+
+
+def _read_numbers(series: pd.Series) -> Floats:
+    numbers = (
+        series
+        if series.dtype.kind in "biuf"
+        else pd.to_numeric(series.astype(object), errors="coerce")
+    )
+    values = widen(
+        numbers.to_numpy(np.float32 if numbers.dtype == np.float32 else np.float64, na_value=np.nan)
+    )
+    if (wrong := np.isinf(values) | (np.isnan(values) & series.notna().to_numpy())).any():
+        raise DataError(
+            f"Column {series.name!r} has the value {plain(series[wrong].iloc[0])!r}, which is not "
+            f"a finite number. List a text outcome worst first, as in "
+            f"levels={{{series.name!r}: ['died', 'lived']}}."
+        )
+    return values
+
+
+def read_rows(records: Any, names: list[str]) -> pd.DataFrame:
+    """The named columns, with every row in its place."""
+    frame = _as_frame(records)
+    _check_columns(names, column_names(frame))
+    if isinstance(frame, pd.DataFrame):
+        return frame[names]
+    return pd.DataFrame(frame.collect().to_dict(as_series=False))[names]
 
 
 def column_names(records: Any) -> list[Any]:
@@ -165,7 +209,7 @@ def _read_column(series: pd.Series, name: str) -> Column:
 
 
 def _read_weights(series: pd.Series, repeats: Floats) -> Floats:
-    _refuse_missing(series.name, repeats[series.isna().to_numpy()].sum(), repeats.sum())
+    refuse_missing(series.name, repeats[series.isna().to_numpy()].sum(), repeats.sum())
     weights = pd.to_numeric(series, errors="coerce").to_numpy(np.float64, na_value=np.nan)
     for wrong, fault in (~np.isfinite(weights), "not finite numbers"), (weights < 0, "negative"):
         if wrong.any():
@@ -178,7 +222,7 @@ def _read_weights(series: pd.Series, repeats: Floats) -> Floats:
     return weights
 
 
-def _refuse_missing(name: str, missing: float, rows: float) -> None:
+def refuse_missing(name: str, missing: float, rows: float) -> None:
     if missing:
         raise DataError(
             f"Column {name!r} has {missing:,.0f} missing value{'' if missing == 1 else 's'} in "

@@ -3,7 +3,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from causalbrl.dtr.program import OptimisticProgram, Row
+from causalbrl.dtr.learners.program import OptimisticProgram, Row
 from causalbrl.numerics.optimism import best_expectation, enter_box
 
 PROGRAMS = {size: OptimisticProgram(size) for size in (1, 2, 3, 5, 40)}

@@ -7,9 +7,10 @@ import numpy as np
 from causalbrl.causal.bounding.graph import Graph
 from causalbrl.causal.bounding.question import Question
 from causalbrl.causal.bounding.scales import Scale
-from causalbrl.causal.histories import Histories, StageShape, grow_tiers
+from causalbrl.causal.histories import Course, Histories, StageShape, grow_tiers, thinnest_arm
 from causalbrl.causal.query import Operation, Term, Word
 from causalbrl.causal.regime_bounds import RegimeEvidence
+from causalbrl.causal.rules import describe
 from causalbrl.numerics.arrays import Floats, group_rows
 from causalbrl.records.counts import MISSING
 
@@ -124,31 +125,26 @@ def _closed_form(
     is_binary = not is_mean or (len(scores) == 2 and outcome not in question.ranges)
     histories = Histories(tiers, counts.weights, least, most, is_binary)
     plans = [
-        [
-            np.full(len(tier.parent), course[name])
-            for tier, (_, name) in zip(tiers, stages, strict=True)
-        ]
+        Course.of(
+            tiers,
+            [
+                np.eye(t.shape.treatments)[course[n]]
+                for t, (_, n) in zip(tiers, stages, strict=True)
+            ],
+        )
         for course in courses
     ]
 
-    cells = []
-    for course in courses:
-        follows = np.ones(len(counts.weights), bool)
-        for tier, (_, treatment) in zip(tiers, stages, strict=True):
-            if len(rows := np.flatnonzero(follows)):
-                taken = tier.count[tier.node[rows], course[treatment]]
-                history = {
-                    n: codes[n][rows[taken.argmin()]] for n in names[: names.index(treatment)]
-                }
-                history[treatment] = course[treatment]
-                where = ", ".join(f"{n}={scales[n].levels[code]}" for n, code in history.items())
-                cells.append((where, float(taken.min())))
-            follows &= codes[treatment] == course[treatment]
+    stage, arm, count = thinnest_arm(tiers, plans)
+    node, code = divmod(arm, shapes[stage].treatments)
+    row, treatment = np.argmax(tiers[stage].node == node), stages[stage][1]
+    history = {name: codes[name][row] for name in names[: names.index(treatment)]} | {
+        treatment: code
+    }
+    where = describe({name: scales[name].levels[code] for name, code in history.items()})
     modelled = [
         name
         for name in graph.reached_from(courses[0])
         if name in (*names, outcome) and name not in courses[0]
     ]
-    return Sequential(
-        RegimeEvidence.of(histories, limits, *plans), modelled, min(cells, key=lambda cell: cell[1])
-    )
+    return Sequential(RegimeEvidence.of(histories, limits, *plans), modelled, (where, count))

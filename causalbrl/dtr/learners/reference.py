@@ -6,9 +6,9 @@ import numpy as np
 
 from causalbrl.causal.rules import describe
 from causalbrl.dtr.coding import Coding
-from causalbrl.dtr.optimism import Knowledge, Workspace, subtree, unit_radius
-from causalbrl.dtr.program import Constraints, OptimisticProgram, Row
-from causalbrl.dtr.tree import Tree, first_arm, first_child
+from causalbrl.dtr.learners.optimism import Knowledge, Workspace, unit_radius
+from causalbrl.dtr.learners.program import Constraints, OptimisticProgram, Row
+from causalbrl.dtr.tree import Tree, first_arm, first_child, subtree
 from causalbrl.errors import CausalBRLError, LimitError, ModelError
 from causalbrl.numerics.arrays import Ints
 
@@ -69,14 +69,12 @@ class Programs:
             and self.constrained[arm].solve(row_of(self.tree, known, space, arm)) is None
         ]
 
-    def plan(
-        self, known: Knowledge, space: Workspace, stage: int, node: int, lifted: dict[int, int]
-    ) -> None:
+    def plan(self, known: Knowledge, space: Workspace, root: int, lifted: dict[int, int]) -> None:
         """As the compiled `plan`. Constraints do not apply at the `lifted` arms."""
         tree = self.tree
-        for later in reversed(range(stage, len(tree.treatments))):
-            for parent in range(*subtree(tree, stage, node, later)):
-                arms = first_arm(tree, later, parent) + np.arange(tree.treatments[later])
+        for stage in reversed(range(len(tree.treatments))):
+            for parent in range(*subtree(tree, root, stage)):
+                arms = first_arm(tree, stage, parent) + np.arange(tree.treatments[stage])
                 for arm in arms.tolist():
                     row = row_of(tree, known, space, arm)
                     own = None if arm in lifted else self.constrained.get(arm)
@@ -85,5 +83,5 @@ class Programs:
                         raise CausalBRLError(
                             "cvxpy found a feasible optimistic program infeasible."
                         )
-                    space.q[arm] = optimum
+                    space.q[arm] = optimum + tree.barred[arm]
                 space.value[parent] = space.q[arms].max()

@@ -5,24 +5,26 @@ from typing import NamedTuple
 
 import numpy as np
 
-from causalbrl.dtr.tree import Tree, first_arm, first_child
+from causalbrl.dtr.learners.steps import count_conflicts, learning, planning
+from causalbrl.dtr.learners.tallies import count_step, new_tallies
+from causalbrl.dtr.tree import Tree, first_arm, first_child, subtree
 from causalbrl.numerics.arrays import Floats, Ints
 from causalbrl.numerics.jit import kernel
 from causalbrl.numerics.optimism import best_expectation, enter_box, rank
-from causalbrl.numerics.sampling import best_at_random
 from causalbrl.numerics.seeds import Stream
 
 SLACK = 1e-9  # a ball that misses its box by less than this still touches it
 
 
 class Knowledge(NamedTuple):
-    """All that changes as a learner observes. An arm's row is stored at its child nodes."""
+    """All that changes as a learner observes, starting with its tallies."""
 
-    episodes: Floats  # one number
-    visits: Floats  # by arm: N, from online episodes alone
+    episodes: Floats
+    visits: Floats  # N, from online episodes alone
+    arrivals: Floats
+    squares: Floats
     shrink: Floats  # by arm: 1/√N, or infinity where N = 0 and there is no ball
     conflict: Floats  # by arm: the episode at which its box was dropped, or 0
-    arrivals: Floats  # by node
     centre: Floats  # by node: the empirical row
     lower: Floats  # by node: the causal bounds
     upper: Floats
@@ -43,8 +45,9 @@ class Workspace(NamedTuple):
 
 def new_knowledge(tree: Tree, lower: Floats, upper: Floats) -> Knowledge:
     arms, nodes = tree.arm_start[-1], tree.node_start[-1]
-    blank = np.zeros(1), np.zeros(arms), np.full(arms, np.inf), np.zeros(arms)
-    return Knowledge(*blank, np.zeros(nodes), np.zeros(nodes), lower, upper)
+    return Knowledge(
+        *new_tallies(tree), np.full(arms, np.inf), np.zeros(arms), np.zeros(nodes), lower, upper
+    )
 
 
 def new_workspace(tree: Tree, delta: float, minimize: bool, stream: Stream) -> Workspace:
@@ -74,30 +77,19 @@ def unit_radius(space: Workspace, stage: int, log_time: float) -> float:
     return math.sqrt(space.radius_factor[stage] * (space.radius_log[stage] + log_time))
 
 
-@kernel
-def subtree(tree: Tree, stage: int, node: int, later: int) -> tuple[int, int]:
-    """The range of nodes at stage `later` that descend from a node."""
-    width = 1
-    for between in range(stage, later):
-        width *= tree.treatments[between] * tree.states[between + 1]
-    first = tree.node_start[later] + (node - tree.node_start[stage]) * width
-    return first, first + width
-
-
-@kernel
-def plan(tree: Tree, known: Knowledge, space: Workspace, stage: int, node: int) -> None:
-    """Fill in the optimistic values of a node and of all that can follow it."""
+@planning.register
+def _plan(known: Knowledge, tree: Tree, space: Workspace, root: int) -> None:
     log_time, last = math.log(known.episodes[0] + 1.0), len(tree.treatments) - 1
-    for later in range(last, stage - 1, -1):
-        unit, size = unit_radius(space, later, log_time), tree.states[later + 1]
-        first, end = subtree(tree, stage, node, later)
-        arm = first_arm(tree, later, first)
-        child = first_child(tree, later, arm)
+    for stage in range(last, -1, -1):
+        unit, size = unit_radius(space, stage, log_time), tree.states[stage + 1]
+        first, end = subtree(tree, root, stage)
+        arm = first_arm(tree, stage, first)
+        child = first_child(tree, stage, arm)
         for parent in range(first, end):
             best = 0.0
-            for _ in range(tree.treatments[later]):
+            for _ in range(tree.treatments[stage]):
                 radius = unit * known.shrink[arm]
-                if later == last:  # with two entries, the greedy solution is one line
+                if stage == last:  # with two entries, the greedy solution is one line
                     sought = child + space.best_end
                     q = min(known.centre[sought] + 0.5 * radius, known.upper[sought])
                 else:
@@ -105,38 +97,19 @@ def plan(tree: Tree, known: Knowledge, space: Workspace, stage: int, node: int) 
                         space.value, known.centre, radius, known.lower, known.upper,
                         child, size, space.order, space.row,
                     )  # fmt: skip
-                space.q[arm] = q
-                best = max(best, q)
+                space.q[arm] = q + tree.barred[arm]
+                best = max(best, space.q[arm])
                 arm, child = arm + 1, child + size
             space.value[parent] = best
 
 
-@kernel
-def choose(tree: Tree, space: Workspace, stage: int, node: int) -> int:
-    """The planned treatment at a node, ties broken at random."""
-    return best_at_random(
-        space.stream, space.q, first_arm(tree, stage, node), tree.treatments[stage]
-    )
-
-
-@kernel
-def learn(tree: Tree, known: Knowledge, space: Workspace, path: Ints, outcome: float) -> None:
-    """Count an episode: its path of states and treatments, and its outcome in [0, 1].
-
-    Online data are unconfounded, so a box that their ball no longer reaches is dropped for good.
-    """
-    known.episodes[0] += 1.0
-    node, last = path[0], len(tree.treatments) - 1
-    for stage in range(last + 1):
-        arm = first_arm(tree, stage, node) + path[2 * stage + 1]
+@learning.register
+def _learn(known: Knowledge, tree: Tree, space: Workspace, path: Ints, outcome: float) -> None:
+    """Online data are unconfounded, so a box that their ball no longer reaches is dropped."""
+    node = path[0]
+    for stage in range(len(tree.treatments)):
+        arm, node = count_step(known, tree, stage, node, path, outcome)
         child, size = first_child(tree, stage, arm), tree.states[stage + 1]
-        if stage == last:
-            known.arrivals[child] += 1.0 - outcome
-            known.arrivals[child + 1] += outcome
-        else:
-            node = child + path[2 * stage + 2]
-            known.arrivals[node] += 1.0
-        known.visits[arm] += 1.0
         known.shrink[arm] = 1.0 / math.sqrt(known.visits[arm])
         is_inside = True
         for at in range(child, child + size):
@@ -146,6 +119,14 @@ def learn(tree: Tree, known: Knowledge, space: Workspace, path: Ints, outcome: f
             known.conflict[arm] = known.episodes[0]
             for at in range(child, child + size):
                 known.lower[at], known.upper[at] = 0.0, 1.0
+
+
+@count_conflicts.register
+def _count_conflicts(known: Knowledge) -> int:
+    count = 0
+    for dropped_at in known.conflict:
+        count += dropped_at > 0.0
+    return count
 
 
 @kernel

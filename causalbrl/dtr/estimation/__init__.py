@@ -1,0 +1,1 @@
+"""Point estimates, for when the histories hold all that confounds the treatments."""

@@ -1,0 +1,1 @@
+"""Learners of regimes: each says how it plans, and shares the rest."""
