@@ -3,7 +3,7 @@
 import argparse
 import importlib
 
-GROUPS = ("planning", "solving", "bounds", "regimes", "startup")
+GROUPS = ("planning", "solving", "bounds", "regimes", "decisions", "startup")
 
 
 def main() -> None:

@@ -39,6 +39,12 @@ def compare() -> Iterator[Comparison]:
     job = partial(by_hand, cb.UCDTR(dtr, limits, seed=0), records.to_dict("records"))
     yield Comparison("UCᶜ-DTR episode, `act` and `observe`", seconds(job, len(records)), *peer)
 
+    def bayes() -> None:
+        cb.run(cb.BayesDTR(dtr, records), scm, episodes=10_000, trials=300, seed=0, workers=1)
+
+    compiled = "`UCDTR`", through_run("auto", 10_000, 300)
+    yield Comparison("`BayesDTR` episode, `run`", seconds(bayes, 3_000_000), *compiled, 0.5)
+
     for size in 1000, 3_000_000:
         records = scm.sample(size, seed=0)
         ours = seconds(lambda: cb.dtr_bounds(dtr, records).safest())  # noqa: B023

@@ -9,7 +9,7 @@ from pathlib import Path
 from causalbrl import __version__
 from causalbrl.errors import CausalBRLError
 
-PAPERS = ("bolt",)  # each is a module of causalbrl.reproduce, with a function `redraw`
+PAPERS = ("bolt", "dtr")  # each is a module of causalbrl.reproduce, with a function `redraw`
 
 
 def main(arguments: Sequence[str] | None = None) -> int:

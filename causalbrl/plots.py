@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     from causalbrl.causal.answer import Answer
     from causalbrl.experiments.results import Result
 
-COLOURS = ("#0b5394", "#c55a11", "#222222", "#38761d", "#8e44ad")
+COLOURS = ("#0b5394", "#c55a11", "#222222", "#38761d", "#8e44ad", "#7f7f7f", "#b00020")
 DASHES = ("-", "--", ":", "-.")
 
 

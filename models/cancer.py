@@ -11,7 +11,7 @@ import torch
 
 import causalbrl as cb
 
-LEVELS = {"induction": [1, 2], "second": ["none", "arm 0", "arm 1"]}
+SECOND = ["none", "arm 0", "arm 1"]
 DIAGRAM = cb.CausalDiagram.parse(
     """
     induction -> remission -> second -> alive, induction -> alive, remission -> alive
@@ -27,9 +27,7 @@ def fitted_rates() -> tuple[torch.Tensor, torch.Tensor]:
     """Remission by induction arm, and survival by that, remission and second arm."""
     patients = torch.zeros(2, 2, 3, 2, dtype=torch.float64)
     for row in cb.datasets.calgb8923().itertuples():
-        patients[
-            row.induction - 1, row.remission, LEVELS["second"].index(row.second), row.alive
-        ] = row.n
+        patients[row.induction - 1, row.remission, SECOND.index(row.second), row.alive] = row.n
     remission = patients[:, 1].sum((1, 2)) / patients.sum((1, 2, 3))
     patients[:, 0] = patients[:, 0, :1].clone()
     return remission, patients[..., 1] / patients.sum(-1)
@@ -48,7 +46,7 @@ def scm() -> cb.SCM:
         share = 0.5 * torch.where(remitted == 1, 1 - 0.15 / seen, 1 + 0.15 / (1 - seen))
         pyro.sample("alive", dist.Bernoulli(rate + 1.5 * rate * (1 - rate) * (share - frail)))
 
-    return cb.SCM(program, DIAGRAM, levels=LEVELS)
+    return cb.SCM(program, DIAGRAM, levels={"induction": [1, 2], "second": SECOND})
 
 
 def dtr() -> cb.DTR:

@@ -93,7 +93,7 @@ class Recorded:
 
 
 class _Overlap:
-    """Someone who left both regimes could have gone on to any state, and not just a recorded one."""
+    """Someone who left both regimes could have gone on to any state, recorded or not."""
 
     def __init__(self, regime: Rules, other: Rules, coding: Coding) -> None:
         self.coding, self.compared = coding, 0

@@ -33,8 +33,10 @@ class GammaBounds:
     >>> records = {"X": [0, 0, 1, 1], "Y": [0, 1, 0, 1], "n": [30, 10, 12, 48]}
     >>> limits = cb.dtr_bounds(cb.DTR([([], "X")], "Y"), records, weights="n", gamma=2)
     >>> answer = limits.compare({"X": 1}, {"X": 0})
-    >>> round(answer.lower, 3), round(answer.upper, 3), round(limits.tipping_point({"X": 1}, {"X": 0}), 1)
-    (0.32, 0.665, 5.9)
+    >>> round(answer.lower, 3), round(answer.upper, 3)
+    (0.32, 0.665)
+    >>> round(limits.tipping_point({"X": 1}, {"X": 0}), 1)
+    4.6
     """
 
     def __init__(self, cohort: Cohort, gamma: float, propensity_model: Any) -> None:
@@ -216,4 +218,7 @@ class GammaBounds:
         return lowest, [path.follows[-1] for path in paths], fewest_followers(self.cohort, paths)
 
     def __repr__(self) -> str:
-        return f"GammaBounds({self.dtr}; gamma={self.gamma:g}, {self.cohort.weights.sum():,.10g} records)"
+        return (
+            f"GammaBounds({self.dtr}; gamma={self.gamma:g}, "
+            f"{self.cohort.weights.sum():,.10g} records)"
+        )

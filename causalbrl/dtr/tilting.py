@@ -34,8 +34,8 @@ def lowest_by_table(
 ) -> float:
     """Carry the worst distribution back a stage at a time, as an earlier tilt can see it all.
 
-    `rule_at` gives a stage's chances by arm, and is shown each arm's worst mean, or NaN if it has no
-    records. Such an arm's outcome is `floor`.
+    `rule_at` gives a stage's chances by arm, and is shown each arm's worst mean, or NaN if it has
+    no records. Such an arm's outcome is `floor`.
     """
     cell, weights, value = np.arange(len(counts)), counts, outcome
     for stage, tier in reversed(list(enumerate(tiers))):

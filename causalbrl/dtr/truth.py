@@ -17,6 +17,7 @@ from causalbrl.records.levels import Levels
 if TYPE_CHECKING:
     from causalbrl.dtr.design import DTR
 
+ATOM_DRAWS = 1024  # few suffice when the atoms can be centred on exact means
 MOST_ATOMS = 64  # a simulated outcome takes one of this many values at each history
 
 
@@ -33,8 +34,7 @@ class Truth:
                 )
         self.coding = self.dtr.coding()
         self.tree = tree = build_tree(self.coding)
-        self._evaluator = Evaluator(self.model, draws)
-        population, outcome, leaf = self._simulate(drawn=False)
+        population, outcome, leaf = self._simulate(Evaluator(self.model, draws), drawn=False)
         last = len(tree.treatments) - 1
         mass = sums(leaf, population.weight, tree.arm_start[-1] - tree.arm_start[last])
         self.means = _share(sums(leaf, population.weight * outcome, len(mass)), mass)
@@ -70,7 +70,8 @@ class Truth:
         scale = self.dtr.scale
         if scale.limits is not None and not scale.clip:
             check_range(self.model.nodes[scale.name], scale.limits)
-        population, outcome, leaf = self._simulate(drawn=True)
+        draws = ATOM_DRAWS if self.best_value.exact else None
+        population, outcome, leaf = self._simulate(Evaluator(self.model, draws), drawn=True)
         atom, first = group_rows([leaf, outcome], len(leaf))
         leaf, value, leaves = leaf[first], scale.scaled(outcome[first]), len(self.means)
         chance = sums(atom, population.weight)
@@ -86,14 +87,14 @@ class Truth:
             value = (total / chance + drift[leaf]).clip(0, 1)
         return starts(leaf, leaves), chance, value
 
-    def _simulate(self, drawn: bool) -> tuple[Population, Floats, Ints]:
+    def _simulate(self, evaluator: Evaluator, drawn: bool) -> tuple[Population, Floats, Ints]:
         """Units under every course of treatment, with each one's outcome and leaf."""
         coding, nodes = self.coding, self.model.nodes
         forced = {
             given.name: np.array([nodes[given.name].value_of(label) for label in given.labels])
             for given in coding.treatments
         }
-        population, outcome = self._evaluator.outcomes(
+        population, outcome = evaluator.outcomes(
             self.dtr.scale, self.dtr.covariates, forced, drawn=drawn
         )
         leaf = np.zeros(len(population), np.int64)

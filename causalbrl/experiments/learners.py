@@ -4,7 +4,6 @@ A learner sees only the history, so drawing each next state from its distributio
 history and the assigned treatments is the same as drawing the hidden variables themselves.
 """
 
-import copy
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -17,6 +16,7 @@ from causalbrl.dtr.learners.ucdtr import UCDTR
 from causalbrl.dtr.tree import Tree, first_arm, first_child
 from causalbrl.dtr.truth import Truth
 from causalbrl.errors import ModelError
+from causalbrl.experiments.stepping import fresh_copy
 from causalbrl.experiments.trials import DONE, STOP, Batch, restore
 from causalbrl.numerics.arrays import Floats, Indices, Ints
 from causalbrl.numerics.jit import Bound, kernel
@@ -68,13 +68,9 @@ class LearnerTrials:
 
     def _run_in_python(self, batch: Batch, trial: int) -> None:
         (nature, stream), regret = batch.streams[trial], 0.0
-        if isinstance(self.learner, Learner):
-            own: Any = self.learner.copy()
-            own.space.stream[:] = stream
-        else:
-            own = copy.deepcopy(self.learner, {id(self.learner.dtr): self.learner.dtr})
-            if callable(getattr(own, "reseed", None)):
-                own.reseed(int(stream[0] >> np.uint64(1)))
+        own = fresh_copy(self.learner, int(stream[0]))
+        if isinstance(own, Learner):
+            own.space.stream[:] = stream  # the one that the compiled loop would use
         respond = Bound(_respond, self.world, self.truth.tree, nature)
         for checkpoint, episodes in enumerate(np.diff(batch.checkpoints, prepend=0)):
             for _ in range(episodes):

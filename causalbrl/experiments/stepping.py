@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from causalbrl.dtr.learners.base import Learner
 from causalbrl.errors import DataError, ModelError
 from causalbrl.experiments.agents import check_fit, shared_sites
 from causalbrl.experiments.trials import DONE, STOP, Batch
@@ -78,7 +79,7 @@ def stepped_trials(agent: Any, world: Any) -> Callable[[Batch], None]:
 
     def run_batch(batch: Batch) -> None:
         for trial, (nature, stream) in enumerate(batch.streams):
-            own = _fresh(agent, int(stream[0]))
+            own = fresh_copy(agent, int(stream[0]))
             place = _Known(world, prior, nature) if isinstance(world, MDP) else _Live(world, nature)
             state, total = place.reset(), 0.0
             for checkpoint, steps in enumerate(np.diff(batch.checkpoints, prepend=0)):
@@ -112,7 +113,7 @@ def _wanted_extras(agent: Any) -> list[int]:
     return wanted
 
 
-def _fresh(agent: Any, seed: int) -> Any:
+def fresh_copy(agent: Any, seed: int) -> Any:
     """A copy with random numbers of its own. Otherwise every trial would draw the same ones."""
     copies: dict[int, Any] = {}
     own = agent.copy() if _has_safe_copy(agent) else copy.deepcopy(agent, copies)
@@ -125,10 +126,10 @@ def _fresh(agent: Any, seed: int) -> Any:
             part.state = type(part)(seeds.integers(2**63)).state
         elif isinstance(part, random.Random | np.random.RandomState):
             part.seed(int(seeds.integers(2**32)))
-        elif isinstance(part, Agent):
+        elif isinstance(part, Agent | Learner):
             part.reseed(int(seeds.integers(2**63)))
     return own
 
 
 def _has_safe_copy(agent: Any) -> bool:
-    return isinstance(agent, Agent) or type(agent) is BayesOptimal
+    return isinstance(agent, Agent | Learner) or type(agent) is BayesOptimal

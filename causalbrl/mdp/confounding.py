@@ -133,7 +133,9 @@ class MDPBounds(OnSpace):
         (low, high), risk = self.reward_range, self._risk(self._layout, level)
         if risk not in self._reward_floors:
             scaled = (self._log.reward - low) / (high - low)
-            self._reward_floors[risk] = [self._mean_score(own, risk) for own in (scaled, 1 - scaled)]
+            self._reward_floors[risk] = [
+                self._mean_score(own, risk) for own in (scaled, 1 - scaled)
+            ]
         (above, below), is_live = self._reward_floors[risk], ~self.space.terminal[:, None]
         return (low + (high - low) * above) * is_live, (high - (high - low) * below) * is_live
 

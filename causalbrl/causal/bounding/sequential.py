@@ -147,4 +147,8 @@ def _closed_form(
         for name in graph.reached_from(courses[0])
         if name in (*names, outcome) and name not in courses[0]
     ]
-    return Sequential(RegimeEvidence.of(histories, limits, *plans), modelled, (where, count))
+    return Sequential(
+        RegimeEvidence.of(histories, limits, plans[0], plans[1] if len(plans) == 2 else None),
+        modelled,
+        (where, count),
+    )

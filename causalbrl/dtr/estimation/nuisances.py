@@ -77,7 +77,7 @@ class Regression:
 
 
 class Models:
-    """The defaults are linear and logistic, in each covariate and the square of a continuous one."""
+    """The defaults are linear and logistic, in each covariate and each continuous one's square."""
 
     def __init__(self, cohort: Cohort, outcome_model: Any, propensity_model: Any) -> None:
         for name, model, methods in [

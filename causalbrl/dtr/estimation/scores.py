@@ -92,7 +92,7 @@ class Fit:
         return chances
 
     def weights(self, path: Path, gamma: float = 1.0) -> list[Floats]:
-        """After each stage, each record's inverse chance of following, with its odds scaled by gamma."""
+        """After each stage, each record's inverse chance of following, its odds times `gamma`."""
         dtr, inverse, weights = self.cohort.dtr, np.ones(len(self.cohort)), []
         for stage, follows in enumerate(path.follows[1:]):
             odds = 1 / self.chances(stage, slice(None), follows > 0) - 1
@@ -114,11 +114,11 @@ class Fit:
         )
         if not where and (self.cohort.given(stage) == code).any():
             return DataError(
-                f"Too few of the regime's followers received {levels.name}={levels[code]!r} to fit a model."
+                f"Too few who follow the regime got {levels.name}={levels[code]!r} to fit a model."
             )
         return DataError(
-            f"Nobody{f' with {where}' if where else ''} received {levels.name}={levels[code]!r}, so "
-            "the records cannot say what it does. dtr_bounds, without gamma=, allows for that."
+            f"Nobody{f' with {where}' if where else ''} received {levels.name}={levels[code]!r}, "
+            "so the records cannot say what it does. dtr_bounds, without gamma=, allows for that."
         )
 
 
@@ -127,7 +127,7 @@ def cancelled(cohort: Cohort, outcome: Floats, follows: Sequence[Floats]) -> Flo
     if len(follows) < 2:
         return outcome
     centre = np.average(
-        np.nan_to_num(cohort.outcome, nan=np.nanmean(cohort.outcome)), weights=cohort.weights
+        np.nan_to_num(cohort.outcome, nan=float(np.nanmean(cohort.outcome))), weights=cohort.weights
     )
     return np.where(follows[0] == follows[1], centre, outcome)
 

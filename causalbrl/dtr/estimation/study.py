@@ -101,7 +101,7 @@ class Study:
         return self._estimate([regime])
 
     def compare(self, regime: Rules, other: Rules | None = None) -> Estimate:
-        """value(regime) − value(other). With no `other`, the comparison is with current practice."""
+        """value(regime) − value(other). With no `other`, that is current practice."""
         return self._estimate([regime, other])
 
     def best_regime(self) -> Any:
@@ -128,6 +128,7 @@ class Study:
         cohort, method = self.cohort, METHODS[self.method]
         paths = [None if regime is None else Path.of(cohort, regime) for regime in regimes]
         was_chosen = any(map(self._is_own, regimes))
+        value: Any
         if was_chosen or self.method == "aipw":
             cohort, scores = self._cross_fitted(regimes, None if was_chosen else paths)
             method = (
@@ -200,8 +201,8 @@ class Study:
             nuisances = Tables(cohort.take(rows, split[rows, fold].astype(np.float64)))
         else:
             raise DataError(
-                "The weights are not whole counts, so the records cannot be split to judge a regime "
-                "that was learned from them. If they are exact, ask about dict(regime)."
+                "The weights are not whole counts, so the records cannot be split to judge a "
+                "regime that was learned from them. If they are exact, ask about dict(regime)."
             )
         return fold, [Fit(nuisances, fold != number) for number in range(self.folds)]
 

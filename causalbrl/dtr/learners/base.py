@@ -15,6 +15,7 @@ from causalbrl.dtr.tree import build_tree
 from causalbrl.errors import DataError, ModelError
 from causalbrl.numerics.arrays import Floats, Ints
 from causalbrl.numerics.jit import Bound
+from causalbrl.numerics.seeds import streams
 from causalbrl.records.levels import Label
 
 
@@ -78,6 +79,9 @@ class Learner:
     def copy(self) -> Self:
         """A learner that goes on exactly as this one would, and independently of it."""
         return copy.deepcopy(self, {id(part): part for part in self._unchanging()})
+
+    def reseed(self, seed: int | None) -> None:
+        self.space.stream[:] = streams(seed)
 
     def _unchanging(self) -> list[Any]:
         return [self.dtr, self.coding, self.tree]
