@@ -52,7 +52,12 @@ class Menus:
             raise ModelError(
                 f"available= must list at least one value of {levels.name}, not {labels!r}."
             )
-        return dict.fromkeys(map(levels.code, labels), 1.0)
+        try:
+            return dict.fromkeys(map(levels.code, labels), 1.0)
+        except DataError as error:
+            raise DataError(
+                f"In available=, {error} List it in levels= if nobody got it."
+            ) from None
 
     def available_at(self, stage: int, columns: Mapping[str, Seen], size: int) -> Bools:
         shape = size, len(self.treatments[stage])

@@ -1,5 +1,6 @@
 """Each record's score under a regime, by backward regression, by weighting, or by both."""
 
+import math
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
@@ -45,6 +46,10 @@ class Fit:
         self.nuisances, self.cohort, self.train = nuisances, nuisances.cohort, train
         self._propensities: dict[int, Floats] = {}
         self._final: Floats | None = None
+        # A model's extreme chances would rule the correction. This floor (Gruber et al. 2022) falls
+        # to 0 as the records grow.
+        size = max(len(train), 100)
+        self._floor = 5 / math.sqrt(size) / math.log(size) if isinstance(nuisances, Models) else 0.0
 
     def propensities(self, stage: int) -> Floats:
         if stage not in self._propensities:
@@ -76,7 +81,8 @@ class Fit:
             if corrected:
                 own = np.arange(len(rows)), self.cohort.given(stage)[rows]
                 residual = np.where(rule[own] > 0, scores[rows] - means[own], 0.0)
-                value += rule[own] / self.chances(stage, rows, rule[own] > 0) * residual
+                chances = np.maximum(self.chances(stage, rows, rule[own] > 0), self._floor)
+                value += rule[own] / chances * residual
             scores = np.zeros(len(scores))
             scores[rows] = value
         return scores[wanted]

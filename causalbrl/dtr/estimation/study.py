@@ -125,34 +125,24 @@ class Study:
         return pd.DataFrame(rows, pd.Index(self.dtr.treatments, name="treatment"), columns)
 
     def _estimate(self, regimes: Regimes) -> Estimate:
-        cohort, method = self.cohort, METHODS[self.method]
+        cohort, method, whole = self.cohort, METHODS[self.method], self._whole
         paths = [None if regime is None else Path.of(cohort, regime) for regime in regimes]
-        was_chosen = any(map(self._is_own, regimes))
-        value: Any
-        if was_chosen or self.method == "aipw":
-            cohort, scores = self._cross_fitted(regimes, None if was_chosen else paths)
-            method = (
-                "doubly robust, on folds that did not choose the regime" if was_chosen else method
-            )
-            value, spread = (
-                np.average(scores, weights=cohort.weights),
-                partial(spread_of_mean, cohort, scores),
-            )
+        scored, scores = cohort, None
+        if any(map(self._is_own, regimes)):
+            scored, scores = self._cross_fitted(regimes, None)
+            method = "doubly robust, on folds that did not choose the regime"
+        elif self.method == "aipw":
+            scored, scores = self._cross_fitted(regimes, paths)
         elif isinstance(self.nuisances, Tables):
-            scores = _difference(
-                [_scores(self._whole, path, self._whole.train, True) for path in paths]
-            )
-            value, spread = (
-                np.average(scores, weights=cohort.weights),
-                partial(self._table_spread, scores, paths),
-            )
+            scores = _difference([_scores(whole, path, whole.train, True) for path in paths])
+        if scores is None:
+            value, spread = _plain(whole, paths, self.method), partial(self._bootstrap, paths)
         else:
-            value, spread = _plain(self._whole, paths, self.method), partial(self._bootstrap, paths)
+            value = float(np.average(scores, weights=scored.weights))
+            spread = partial(self._spread, scored, scores, paths)
         has_size = cohort.source.whole or cohort.clusters is not None
-        thinnest = self._thinnest(regimes, paths)
-        return Estimate(
-            cohort.question(regimes), float(value), method, thinnest, spread if has_size else None
-        )
+        question, thinnest = cohort.question(regimes), self._thinnest(regimes, paths)
+        return Estimate(question, float(value), method, thinnest, spread if has_size else None)
 
     def _is_own(self, regime: Rules | None) -> bool:
         return getattr(regime, "source", None) is self.cohort.source
@@ -206,15 +196,15 @@ class Study:
             )
         return fold, [Fit(nuisances, fold != number) for number in range(self.folds)]
 
-    def _table_spread(self, scores: Floats, paths: list[Path | None]) -> Spread:
-        assert isinstance(self.nuisances, Tables)
-        leverage = _difference(
-            [np.ones(len(scores)) if p is None else self._whole.weights(p)[-1] for p in paths]
-        )
+    def _spread(self, scored: Cohort, scores: Floats, paths: list[Path | None]) -> Spread:
+        spread = spread_of_mean(scored, scores)
+        if not isinstance(self.nuisances, Tables):
+            return spread
+        weights = [
+            np.ones(len(self.cohort)) if p is None else self._whole.weights(p)[-1] for p in paths
+        ]
         cell = self.nuisances.recorded.tiers[-1].arm
-        return allowing_for_thin_cells(
-            self.cohort, spread_of_mean(self.cohort, scores), cell, leverage
-        )
+        return allowing_for_thin_cells(self.cohort, spread, cell, _difference(weights))
 
     def _bootstrap(self, paths: list[Path | None]) -> Spread:
         assert isinstance(self.nuisances, Models)
