@@ -24,7 +24,7 @@ def both(family: str, count: int, shape: dict | None = None, **settings: int) ->
 
 def main() -> None:
     families = "binary", "strong", "ternary"
-    print(f"| Mean regret, {' against '.join(PAIR)} | {' | '.join(families)} |\n|---|--:|--:|--:|")
+    print(f"| Mean regret, {' : '.join(PAIR)} | {' | '.join(families)} |\n|---|--:|--:|--:|")
     for case, settings in CASES.items():
         cells = [
             " : ".join(f"{own.mean():.1f}" for own in both(f, 100, **settings)) for f in families

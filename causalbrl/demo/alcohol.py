@@ -7,6 +7,7 @@ from matplotlib.figure import Figure
 from causalbrl import plots
 from causalbrl.dtr.bounds import dtr_bounds
 from causalbrl.dtr.design import DTR
+from causalbrl.dtr.learners.bayes import BayesDTR
 from causalbrl.dtr.learners.ucdtr import UCDTR
 from causalbrl.experiments.running import run
 
@@ -28,7 +29,11 @@ def show(figure: Figure) -> None:
     )
     print(f"{naive}\n\nThe best is this, with value {best_value:.3f}.\n{best}\n")
 
-    learners = {"UC-DTR": UCDTR(dtr), "UCc-DTR": UCDTR(dtr, bounds=dtr_bounds(dtr, records))}
+    learners = {
+        "UC-DTR": UCDTR(dtr),
+        "UCc-DTR": UCDTR(dtr, bounds=dtr_bounds(dtr, records)),
+        "BayesDTR": BayesDTR(dtr, records),
+    }
     results = {
         name: run(learner, scm, episodes=EPISODES, trials=TRIALS, seed=0)
         for name, learner in learners.items()
@@ -41,7 +46,11 @@ def show(figure: Figure) -> None:
         print(f"  {name:14}{result.mean:6,.0f}  [{low:,.0f}, {high:,.0f}]")
 
     ax = plots.curves(results, ax=figure.subplots())
-    ax.plot([0, EPISODES], [0, naive_regret], ":", color=plots.COLOURS[2])
-    labels = ["UC-DTR, with no records", "UCc-DTR, with bounds from the records"]
+    ax.plot([0, EPISODES], [0, naive_regret], "-.", color=plots.COLOURS[5])
+    labels = [
+        "UC-DTR, with no records",
+        "UCc-DTR, with bounds from the records",
+        "BayesDTR, with the records",
+    ]
     ax.legend(ax.lines, [*labels, "the regime that the records naively pick"], frameon=False)
     ax.set(xlabel="patients", ylim=(0, None))

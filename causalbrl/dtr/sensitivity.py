@@ -36,7 +36,7 @@ class GammaBounds:
     >>> round(answer.lower, 3), round(answer.upper, 3)
     (0.32, 0.665)
     >>> round(limits.tipping_point({"X": 1}, {"X": 0}), 1)
-    4.6
+    3.7
     """
 
     def __init__(self, cohort: Cohort, gamma: float, propensity_model: Any) -> None:

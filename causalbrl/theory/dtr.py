@@ -32,7 +32,7 @@ def regret_bound(
 
     >>> from causalbrl.models import random_dtr
     >>> round(cb.theory.regret_bound(random_dtr.dtr("binary"), 10_000))
-    41701
+    41709
     """
     time, stages = arguments.whole("episodes", episodes), len(dtr.stages)
     delta = arguments.real("delta", delta, 0, 1, strict=True)

@@ -57,7 +57,7 @@ class Program:
             if best.point is not None and self.misfit()[0] > FEASIBLE:
                 self.budget = self._cost(best.point) * (1 + 1e-6) + FEASIBLE
             self._ranges.clear()
-        self.linear.allow(self.budget * (1 + 1e-9) + 1e-9)
+        self.linear.allow(self.budget + 1e-9 * (1 + self.budget) * (self.budget > 1e-12))
         return True
 
     def misfit(self) -> tuple[float, Constraint | None]:

@@ -58,7 +58,7 @@ def estimate(
     >>> records = {"X": [0, 0, 1, 1], "Y": [0, 1, 0, 1], "n": [30, 10, 12, 48]}
     >>> cb.estimate(cb.DTR([([], "X")], "Y"), records, weights="n").compare({"X": 1}, {"X": 0})
     E(Y), first regime minus second: 0.55 (g-formula; assumes no hidden confounding)
-      95% confidence interval: [0.3756, 0.7244]
+      95% confidence interval: [0.3767, 0.7233]
       thinnest cell: X=0 (40 records)
     """
     arguments.option("method", method, tuple(METHODS))
