@@ -7,7 +7,7 @@ import pandas as pd
 
 from causalbrl.causal.rules import Rules, Seen, check_rules
 from causalbrl.errors import ModelError
-from causalbrl.records.counts import column_names, read_rows
+from causalbrl.records.counts import column_names, open_records, read_rows
 
 if TYPE_CHECKING:
     from causalbrl.dtr.design import DTR
@@ -15,6 +15,7 @@ if TYPE_CHECKING:
 
 def recommend(dtr: "DTR", regime: Rules, records: Any) -> pd.DataFrame:
     check_rules(regime, dtr.treatments, needed=dtr.treatments)
+    records = open_records(records, dtr.variables[:-1])
     present = column_names(records)
     names = [n for n in dtr.variables[:-1] if n in present or n in dtr.stages[0][0]]
     frame = read_rows(records, names)

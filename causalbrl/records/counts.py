@@ -3,6 +3,7 @@
 import os
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -11,6 +12,7 @@ import pandas as pd
 from causalbrl.errors import DataError, suggestion
 from causalbrl.numerics.arrays import Floats, Ints, group_rows, sums, widen
 from causalbrl.numerics.intervals import resampled
+from causalbrl.records.files import read_file
 from causalbrl.records.levels import Label, Levels, in_order, plain
 
 MISSING = -1
@@ -136,20 +138,21 @@ def _read_numbers(series: pd.Series) -> Floats:
 
 def read_rows(records: Any, names: list[str]) -> pd.DataFrame:
     """The named columns, with every row in its place."""
-    frame = _as_frame(records)
+    frame = open_records(records, names)
     _check_columns(names, column_names(frame))
     if isinstance(frame, pd.DataFrame):
         return frame[names]
     return pd.DataFrame(frame.collect().to_dict(as_series=False))[names]
 
 
-def column_names(records: Any) -> list[Any]:
-    frame = _as_frame(records)
+def column_names(frame: Any) -> list[Any]:
     return list(frame.columns if isinstance(frame, pd.DataFrame) else frame.collect_schema())
 
 
-def _as_frame(records: Any) -> Any:
-    """A pandas frame, or a lazy narwhals one."""
+def open_records(records: Any, names: Sequence[str]) -> Any:
+    """A pandas frame, or a lazy narwhals one. `names` are the columns to look for in a file."""
+    if isinstance(records, str | os.PathLike):
+        records = read_file(Path(records), names)
     if isinstance(records, Mapping | list):
         try:
             records = pd.DataFrame(records)
@@ -157,8 +160,6 @@ def _as_frame(records: Any) -> Any:
             raise DataError(f"The records do not form a table: {error}.") from error
     if isinstance(records, pd.DataFrame):
         return records
-    if isinstance(records, str | os.PathLike):
-        raise DataError("The records must be a table, not a path: read it with pandas.read_csv.")
 
     import narwhals as nw
 
@@ -166,13 +167,13 @@ def _as_frame(records: Any) -> Any:
         return nw.from_native(records).lazy()
     except (TypeError, AttributeError) as error:
         raise DataError(
-            f"The records must be a DataFrame, not {type(records).__name__}."
+            f"The records must be a DataFrame or a path, not {type(records).__name__}."
         ) from error
 
 
 def _as_pandas(records: Any, names: list[str]) -> tuple[pd.DataFrame, Floats]:
     """The needed columns, and how many of the user's rows each row stands for."""
-    frame = _as_frame(records)
+    frame = open_records(records, names)
     _check_columns(names, column_names(frame))
     if isinstance(frame, pd.DataFrame):
         return frame[names], np.ones(len(frame))

@@ -1,0 +1,97 @@
+"""Files, opened as frames. Knowing which columns are wanted finds the header and the separator."""
+
+import csv
+import zipfile
+from collections.abc import Sequence
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from causalbrl.errors import DataError
+from causalbrl.records.sheets import likeness, read_grid, spelt_as
+
+HEADER_ROWS = 100  # the header must be among so many
+
+
+def read_file(path: Path, names: Sequence[str]) -> Any:
+    readers = {
+        ".xlsx": _excel,
+        ".xlsm": _excel,
+        ".dta": _stata,
+        ".parquet": _parquet,
+        ".pq": _parquet,
+    }
+    if not path.is_file():
+        raise DataError(f"There is no file {str(path)!r}.")
+    try:
+        return readers.get(path.suffix.lower(), _text)(path, names)
+    except UnicodeDecodeError:
+        raise DataError(
+            f"{path.name} is not UTF-8 text. Save it as 'CSV UTF-8', or as .xlsx, .dta or .parquet."
+        ) from None
+    except DataError:
+        raise
+    except (ValueError, csv.Error, zipfile.BadZipFile) as error:
+        raise DataError(f"Cannot read {path.name}: {str(error).strip()}") from error
+
+
+def _text(path: Path, names: Sequence[str]) -> pd.DataFrame:
+    with path.open(encoding="utf-8-sig") as text:
+        lines = list(islice(text, HEADER_ROWS))
+        readings = [
+            (likeness(cells, names), bool(line.strip()), -number, len(cells), separator)
+            for number, line in enumerate(lines)
+            for separator in ",;\t|"
+            for cells in csv.reader([line], delimiter=separator, skipinitialspace=True)
+        ]
+        if not readings:
+            raise DataError(f"{path.name} is empty.")
+        *_, above, _, separator = max(readings)
+        text.seek(0)
+        for _ in range(-above):
+            text.readline()
+        grid = pd.read_csv(
+            text,
+            sep=separator,
+            header=None,
+            dtype=object,
+            keep_default_na=False,
+            skip_blank_lines=False,
+            skipinitialspace=True,
+        )
+    return read_grid(grid.set_axis(grid.index + 1 - above), names)
+
+
+def _excel(path: Path, names: Sequence[str]) -> pd.DataFrame:
+    import openpyxl
+
+    book = openpyxl.load_workbook(path, data_only=True)
+    found = {}
+    for sheet in book:
+        scores = [likeness(row, names) for row in islice(sheet.values, HEADER_ROWS)] or [0]
+        found[sheet.title] = max(scores), scores.index(max(scores))
+    best = [title for title, (score, _) in found.items() if score == max(found.values())[0]]
+    if len(best) > 1 and found[best[0]][0]:
+        raise DataError(f"Sheets {best[0]!r} and {best[1]!r} both have these columns. Keep one.")
+    grid = pd.DataFrame(list(book[best[0]].values), dtype=object)
+    if grid.empty:
+        raise DataError(f"{path.name} is empty.")
+    return read_grid(grid.set_axis(grid.index + 1).iloc[found[best[0]][1] :], names)
+
+
+def _stata(path: Path, names: Sequence[str]) -> pd.DataFrame:
+    frame = pd.read_stata(path)
+    return frame.set_axis(spelt_as(frame.columns, names), axis=1)
+
+
+def _parquet(path: Path, names: Sequence[str]) -> Any:
+    import polars
+
+    frame = polars.scan_parquet(path, glob=False)
+    try:
+        header = frame.collect_schema().names()
+    except polars.exceptions.PolarsError as error:
+        raise ValueError(error) from error
+    return frame.rename(dict(zip(header, spelt_as(header, names), strict=True)))

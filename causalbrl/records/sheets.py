@@ -1,0 +1,101 @@
+"""A grid of cells, as people type it, turned into columns of labels and numbers."""
+
+import re
+import unicodedata
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from causalbrl.errors import DataError
+
+_NUMBER = re.compile(r"[-+]?(\d+[.,]?\d*|[.,]\d+)([eE][-+]?\d+)?")
+_THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2},\d{3}")
+_ERROR = re.compile(r"#(DIV/0!|N/A|NAME\?|NULL!|NUM!|REF!|VALUE!|SPILL!|CALC!|#+)")
+_TOTAL = re.compile(r"(grand |sub-?)?totals?:?|sum:?", re.IGNORECASE)
+_NO_NUMBER = frozenset({"na", "n/a", "nan", "null", "missing", ".", "-", "?"})
+
+
+def tidy(cell: Any) -> str:
+    return unicodedata.normalize("NFC", "" if cell is None else str(cell)).strip()
+
+
+def likeness(row: Iterable[Any], names: Sequence[str]) -> int:
+    """How many of the wanted names a row holds. The header is the first row that holds the most."""
+    return len({tidy(cell).casefold() for cell in row} & {tidy(name).casefold() for name in names})
+
+
+def spelt_as(header: Iterable[Any], names: Sequence[str]) -> list[str]:
+    """The header, with the wanted names as they were asked for. An exact match comes first."""
+    cells = [tidy(cell) for cell in header]
+    loose = {tidy(name).casefold(): name for name in names if tidy(name) not in cells}
+    exact = {tidy(name): name for name in names}
+    return [exact.get(cell, loose.get(cell.casefold(), cell)) for cell in cells]
+
+
+def read_grid(grid: pd.DataFrame, names: Sequence[str]) -> pd.DataFrame:
+    """`grid` starts at its header, and is indexed by row number. Only wanted columns are read."""
+    header, body = spelt_as(grid.iloc[0].fillna("").tolist(), names), grid.iloc[1:]
+    columns = [_cells(body.iloc[:, place]) for place in range(len(header))]
+    is_used = np.any([(labels != "")[codes] for codes, labels in columns], axis=0)
+    rows = body.index[is_used]
+    read = []
+    for name, (codes, labels) in zip(header, columns, strict=True):
+        codes = codes[is_used]
+        if len(rows) and _TOTAL.fullmatch(labels[codes[-1]]) and (codes == codes[-1]).sum() == 1:
+            raise DataError(f"Row {rows[-1]} looks like a row of totals. Delete it.")
+        read.append(_values(name, labels, codes, rows) if name in names else None)
+    return pd.DataFrame(dict(enumerate(read)), rows).set_axis(header, axis=1)
+
+
+def _cells(column: pd.Series) -> tuple[Any, Any]:
+    codes, distinct = pd.factorize(column)
+    same, labels = pd.factorize(np.array([*map(tidy, distinct), ""], object))
+    return same[codes], labels
+
+
+def _values(name: str, labels: Any, codes: Any, rows: Any) -> Any:
+    """Text stays as it was typed. Only among numbers does a word such as NA mean missing."""
+    uses = np.bincount(codes, minlength=len(labels))
+    typed = [label for label, used in zip(labels, uses, strict=True) if used and label]
+    numbers = [label for label in typed if _NUMBER.fullmatch(label)]
+    words = set(typed).difference(numbers)
+    gaps = {word for word in words if numbers and word.casefold() in _NO_NUMBER}
+    gaps = gaps if gaps == words else set()
+
+    def refuse(label: str, fault: str) -> DataError:
+        row = rows[np.argmax(labels[codes] == label)]
+        return DataError(f"Row {row} has {label!r} in column {name!r}, {fault}.")
+
+    for word in sorted(words - gaps):
+        if _ERROR.fullmatch(word):
+            raise refuse(word, "which is a spreadsheet error. Fix the cell, or empty it")
+        if word.casefold() == name.casefold() and uses[labels == word][0] == 1:
+            raise refuse(word, "so it looks like a second header. Delete it")
+        if numbers and uses[labels == word][0] == 1:
+            raise refuse(word, "among numbers. Delete a row of units or notes, or fix the cell")
+    with_comma = [label for label in numbers if "," in label]
+    if with_comma and (
+        all(map(_THOUSANDS.fullmatch, with_comma)) or any("." in n for n in numbers)
+    ):
+        raise refuse(
+            with_comma[0],
+            "where the comma may or may not be a decimal one. Save numbers with no thousands "
+            "separators, and with a point for decimals",
+        )
+
+    meaning: dict[str, Any] = dict.fromkeys(["", *gaps])
+    meaning |= {label: as_label(label) for label in numbers}
+    if {word.casefold() for word in typed} <= {"true", "false"}:
+        meaning |= {word: as_label(word) for word in typed}
+    return pd.Series([meaning.get(label, label) for label in labels], dtype=object).to_numpy()[
+        codes
+    ]
+
+
+def as_label(text: str) -> Any:
+    """A number if it is written as one, and otherwise the text."""
+    if not _NUMBER.fullmatch(text):
+        return {"true": True, "false": False}.get(text.casefold(), text)
+    return int(text) if text.lstrip("+-").isdigit() else float(text.replace(",", "."))

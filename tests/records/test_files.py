@@ -1,0 +1,121 @@
+import json
+import subprocess
+import sys
+
+import pandas as pd
+import polars as pl
+import pytest
+
+import causalbrl as cb
+from causalbrl.cli import main
+
+CLEAN = "dose,Santé,n\nNone,no,30\nNone,yes,10\nNA,no,12\nNA,yes,48\n"
+FRAME = pd.DataFrame(
+    {"dose": ["None"] * 2 + ["NA"] * 2, "Santé": ["no", "yes"] * 2, "n": [30, 10, 12, 48]}
+)
+BOW = "dose -> Santé, dose <-> Santé"
+
+
+def bounds(path, query="P(Santé=yes | do(dose=NA))", **settings):
+    answer = cb.bounds(query, cb.CausalDiagram.parse(BOW), path, "n", **settings)
+    return pytest.approx((answer.lower, answer.upper))
+
+
+def saved(tmp_path, text):
+    (tmp_path / "trial.csv").write_bytes(text.encode())
+    return tmp_path / "trial.csv"
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        CLEAN,
+        "\ufeff" + CLEAN.replace(",", ";").replace("\n", "\r\n"),
+        CLEAN.replace(",", "\t").replace("\n", "\n\n"),
+        'Trial of dose, "2026"\n\n' + CLEAN + ",,\n , ,\n",
+        CLEAN.replace(",", " , ").replace("dose", "DOSE").replace("é", "e\u0301"),
+        CLEAN.replace(",", ";").replace("30", "30,0").replace("48", "48,00"),
+        CLEAN.replace("12", "12.0").replace("\n", ",\n"),
+    ],
+)
+def test_a_file_as_people_save_it_gives_the_clean_answer(tmp_path, text):
+    assert bounds(saved(tmp_path, text)) == (0.48, 0.88)
+
+
+def test_other_formats_give_the_same_answer(tmp_path):
+    with pd.ExcelWriter(tmp_path / "trial.xlsx") as book:
+        pd.DataFrame({"note": ["see the next sheet"]}).to_excel(book, sheet_name="About")
+        FRAME.to_excel(book, sheet_name="Counts", startrow=2, startcol=1, index=False)
+    FRAME.rename(columns=str.upper).to_stata(tmp_path / "trial.dta", version=118)
+    pl.DataFrame(FRAME.to_dict("list")).write_parquet(tmp_path / "trial [1].parquet")
+    for path in tmp_path.iterdir():
+        assert bounds(path) == (0.48, 0.88)
+
+
+def test_among_numbers_na_means_missing(tmp_path):
+    path = saved(tmp_path, "dose,Santé,n\n0,0,40\n1,1.0,40\n1,NA,10\n1,1,10\n")
+    assert bounds(path, "P(Santé=1 | do(dose=1))", missing="unknown") == (0.5, 1)
+    with pytest.raises(cb.DataError, match="'Santé' has 1 missing value"):
+        bounds(path, "P(Santé=1 | do(dose=1))")
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        (CLEAN + "Total,,100\n", "Row 6 looks like a row of totals"),
+        (
+            "Title\n" + CLEAN.replace("n\n", "n\nmg,state,people\n", 1),
+            "Row 3 has 'people' in column 'n'",
+        ),
+        (CLEAN + CLEAN, "Row 6 .* second header"),
+        (CLEAN.replace("12", "#DIV/0!"), "Row 4 .* spreadsheet error"),
+        (CLEAN.replace("30", '"1,030"'), "Row 2 has '1,030'"),
+        (CLEAN.replace("None,yes", "none,yes"), "holds both 'None' and 'none'"),
+        (CLEAN.replace("n\n", "n,n\n", 1), "2 columns named 'n'"),
+        (CLEAN.replace("Santé", "Sante"), "no column 'Santé'. Did you mean 'Sante'"),
+        (CLEAN.replace("12", "12,5"), "Expected 3 fields in line 4"),
+        ("", "is empty"),
+    ],
+)
+def test_an_ambiguous_file_is_refused_by_row_or_column(tmp_path, text, message):
+    with pytest.raises(cb.DataError, match=message):
+        bounds(saved(tmp_path, text))
+
+
+@pytest.mark.parametrize("name", ["trial.csv", "trial.xlsx", "trial.parquet", "trial.dta"])
+def test_a_file_that_is_not_what_it_says_is_refused(tmp_path, name):
+    (tmp_path / name).write_bytes(CLEAN.encode("latin-1"))
+    with pytest.raises(cb.DataError, match=name):
+        bounds(tmp_path / name)
+
+
+def test_the_bounds_command_prints_json_without_loading_torch(tmp_path):
+    arguments = ["bounds", str(saved(tmp_path, CLEAN)), "--graph", BOW, "--weights", "n", "--json"]
+    arguments += ["--query", "P(Santé=yes | do(dose=NA))", "--levels", "Santé=no,yes"]
+    arguments += ["--assume", "Santé[dose=NA] >= Santé[dose=None]"]
+    code = f"import sys, causalbrl.cli as c; c.main({arguments}); assert 'torch' not in sys.modules"
+    printed = json.loads(subprocess.check_output([sys.executable, "-c", code]))
+    assert (printed["lower"], printed["upper"], printed["sharp"]) == pytest.approx(
+        (0.58, 0.88, True)
+    )
+    assert printed["confidence_interval"][0] < 0.58
+
+
+def test_the_regimes_command_finds_the_safest_regime(tmp_path, capsys):
+    cb.datasets.calgb8923().to_csv(tmp_path / "trial.csv", index=False)
+    arguments = ["regimes", str(tmp_path / "trial.csv"), "--outcome", "alive", "--weights", "n"]
+    arguments += [
+        "--stage",
+        "induction",
+        "--stage",
+        "remission:second",
+        "--randomized",
+        "induction",
+    ]
+    assert main([*arguments, "--json", "--plot", str(tmp_path / "safest.png")]) == 0
+    printed = json.loads(capsys.readouterr().out)
+    assert printed["safest"][-1] == {"induction": 2, "remission": 1, "second": "arm 1"}
+    assert printed["lower"] == pytest.approx(0.2564, abs=5e-5)
+    assert (tmp_path / "safest.png").exists()
+    assert main([*arguments, "--gamma", "0.5"]) == 2
+    assert capsys.readouterr().err == "causalbrl: gamma must be a number of at least 1, not 0.5.\n"
