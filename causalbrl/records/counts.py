@@ -10,10 +10,11 @@ import numpy as np
 import pandas as pd
 
 from causalbrl.errors import DataError, suggestion
-from causalbrl.numerics.arrays import Floats, Ints, group_rows, sums, widen
+from causalbrl.numerics.arrays import Bools, Floats, Ints, group_rows, sums, widen
 from causalbrl.numerics.intervals import resampled
 from causalbrl.records.files import read_file
 from causalbrl.records.levels import Label, Levels, in_order, plain
+from causalbrl.records.sheets import tidy
 
 MISSING = -1
 MOST_FRACTIONAL_LEVELS = 20
@@ -34,7 +35,7 @@ class Column:
             raise self.continuous()
         spellings: dict[str, Label] = {}
         for label in self.labels:
-            other = spellings.setdefault(str(label).strip().casefold(), label)
+            other = spellings.setdefault(tidy(label).casefold(), label)
             if other is not label:
                 raise DataError(
                     f"Column {self.name!r} holds both {other!r} and {label!r}. Spell them alike "
@@ -101,7 +102,7 @@ def count_rows(
     gaps |= {name: np.isnan(values) for name, values in numbers.items()}
     for name in names:
         if name not in may_be_missing:
-            refuse_missing(name, repeats[gaps[name]].sum(), repeats.sum())
+            _refuse_missing(frame[name], gaps[name], repeats)
     each = np.ones(len(frame)) if weights is None else _read_weights(frame[weights], repeats)
     total, first = each * repeats, np.arange(len(frame))
     if merge:
@@ -183,7 +184,7 @@ def _as_pandas(records: Any, names: list[str]) -> tuple[pd.DataFrame, Floats]:
     size = nw.generate_temporary_column_name(8, names)
     counted = frame.group_by(names).agg(nw.len().alias(size)).collect().to_dict(as_series=False)
     repeats = np.array(counted.pop(size), np.float64)
-    return pd.DataFrame(counted), repeats
+    return pd.DataFrame(counted, [None] * len(repeats)), repeats  # these rows have no numbers
 
 
 def _check_columns(names: list[str], present: list[Any]) -> None:
@@ -210,7 +211,7 @@ def _read_column(series: pd.Series, name: str) -> Column:
 
 
 def _read_weights(series: pd.Series, repeats: Floats) -> Floats:
-    refuse_missing(series.name, repeats[series.isna().to_numpy()].sum(), repeats.sum())
+    _refuse_missing(series, series.isna().to_numpy(), repeats)
     weights = pd.to_numeric(series, errors="coerce").to_numpy(np.float64, na_value=np.nan)
     for wrong, fault in (~np.isfinite(weights), "not finite numbers"), (weights < 0, "negative"):
         if wrong.any():
@@ -223,11 +224,13 @@ def _read_weights(series: pd.Series, repeats: Floats) -> Floats:
     return weights
 
 
-def refuse_missing(name: str, missing: float, rows: float) -> None:
-    if missing:
+def _refuse_missing(series: pd.Series, gaps: Bools, repeats: Floats) -> None:
+    if missing := repeats[gaps].sum():
+        row = series.index[gaps.argmax()]
+        first = "" if pd.isna(row) is True else f", first in row {row}"
         raise DataError(
-            f"Column {name!r} has {missing:,.0f} missing value{'' if missing == 1 else 's'} in "
-            f"{rows:,.0f} rows. Dropping rows can bias the answer, so none is dropped for you: "
-            "fill them in, give them a label of their own or, for an outcome, pass "
-            "missing='unknown'."
+            f"Column {series.name!r} has {missing:,.0f} missing value{'' if missing == 1 else 's'} "
+            f"in {repeats.sum():,.0f} rows{first}. "
+            "Dropping rows can bias the answer, so none is dropped for you: fill them in, give "
+            "them a label of their own or, for an outcome, pass missing='unknown'."
         )

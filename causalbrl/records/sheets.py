@@ -18,7 +18,9 @@ _NO_NUMBER = frozenset({"na", "n/a", "nan", "null", "missing", ".", "-", "?"})
 
 
 def tidy(cell: Any) -> str:
-    return unicodedata.normalize("NFC", "" if cell is None else str(cell)).strip()
+    """Without the differences that cannot be seen in a spreadsheet."""
+    text = unicodedata.normalize("NFC", "" if cell is None else str(cell))
+    return " ".join(text.replace("\0", " ").split())
 
 
 def likeness(row: Iterable[Any], names: Sequence[str]) -> int:

@@ -35,6 +35,7 @@ def saved(tmp_path, text):
         'Trial of dose, "2026"\n\n' + CLEAN + ",,\n , ,\n",
         CLEAN.replace(",", " , ").replace("dose", "DOSE").replace("é", "e\u0301"),
         CLEAN.replace(",", ";").replace("30", "30,0").replace("48", "48,00"),
+        CLEAN.replace("NA,no", "NA\xa0,no\0"),
         CLEAN.replace("12", "12.0").replace("\n", ",\n"),
     ],
 )
@@ -74,6 +75,7 @@ def test_among_numbers_na_means_missing(tmp_path):
         (CLEAN.replace("n\n", "n,n\n", 1), "2 columns named 'n'"),
         (CLEAN.replace("Santé", "Sante"), "no column 'Santé'. Did you mean 'Sante'"),
         (CLEAN.replace("12", "12,5"), "Expected 3 fields in line 4"),
+        (CLEAN.replace("NA,no", ",no"), "1 missing value in 4 rows, first in row 4"),
         ("", "is empty"),
     ],
 )
