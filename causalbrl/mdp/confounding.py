@@ -95,6 +95,12 @@ class MDPBounds(OnSpace):
 
     All else is widened for sampling error, to hold at once with chance `level`; None leaves that
     out. The limits are valid although a state's number of visits depends on how the log went.
+
+    >>> from causalbrl.models import confounded
+    >>> log = confounded.logs(10_000, seed=0)
+    >>> limits = cb.mdp_bounds(**log, like=confounded.prior(), reward_range=(0, 1))
+    >>> limits.safest().policy  # the logger's habit, of which most is known
+    array([1, 0])
     """
 
     def __init__(

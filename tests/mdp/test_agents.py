@@ -141,6 +141,20 @@ def test_a_flat_prior_plans_as_if_every_transition_were_listed(seed, states, for
         assert posterior.mean_transitions() == pytest.approx(counts / counts.sum(-1, keepdims=True))
 
 
+@given(st.integers(0, 999), st.sampled_from([None, 3]))
+def test_a_flat_prior_equals_its_table_with_unknown_rewards_and_episodes(seed, horizon):
+    available = [[True, False], [True, True], [True, True]]
+    prior = cb.MDPPrior.flat(3, 2, rewards=[-2, 0.5], terminal=[2], available=available)
+    pair, arrival, paid = np.random.default_rng(seed).integers(3, size=(3, seed % 12))
+    rewards = np.where(paid, -2, 0.5)
+    posterior = prior.update(pair.clip(max=1), pair // 2, arrival, rewards=rewards)
+    listed = posterior.tabulated()
+    assert posterior.log_marginal_likelihood() == pytest.approx(listed.log_marginal_likelihood())
+    for new_agent in cb.BOLT, cb.BEB, cb.VarianceBonus, cb.RMax:
+        ours, theirs = (new_agent(p, tolerance=1e-10, horizon=horizon) for p in (posterior, listed))
+        assert ours.q_values() == pytest.approx(theirs.q_values(), abs=1e-7)
+
+
 def test_a_flat_prior_of_ten_thousand_states_takes_little_memory():
     world = grid.world(100)
     cb.run(cb.BOLT(grid.flat_prior(2), grid.rewards(2), 1), grid.world(2), steps=1)

@@ -32,10 +32,19 @@ def test_the_logs_mislead_and_the_bounds_do_not(log, limits):
     low, high = limits.confidence_interval()
     assert ((low <= world.transitions) & (world.transitions <= high)).all()
     assert ((low <= limits.lower) & (limits.upper <= high)).all()
-    fooled = cb.run(cb.BOLT(naive), world, 1000, trials=30, seed=0).mean
-    for agent in cb.BOLT, cb.BEB:
-        assert cb.run(agent(confounded.prior(), bounds=limits), world, 1000, 30, 0).mean > 800
-    assert fooled < 600
+
+
+def test_agents_that_trust_the_logs_guess_and_bounded_ones_do_not():
+    world, prior, earned = confounded.world(), confounded.prior(), []
+    for seed in range(12):
+        log = confounded.logs(20_000, seed)
+        limits = cb.mdp_bounds(**log, **SIZES)
+        agents = [new(prior, bounds=limits) for new in (cb.BOLT, cb.BEB)]
+        agents.append(cb.BOLT(prior.update(**log)))
+        earned.append([cb.run(agent, world, 300, 10, seed).mean / 300 for agent in agents])
+    bolt, beb, naive = np.transpose(earned)
+    assert min(bolt.min(), beb.min()) > 0.7  # the best policy earns 0.82, and the worst 0.18
+    assert naive.min() < 0.5 < naive.mean() < 0.75
 
 
 def random_log(seed, steps=300, states=3):

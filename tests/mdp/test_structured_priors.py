@@ -88,6 +88,17 @@ def test_seeing_one_of_two_draws_can_settle_both():
     assert [posterior.mean(site) for site in ("arrival", "slow", "fast")] == [2 / 3, 0.5, 2 / 3]
 
 
+def test_a_site_under_a_plate_is_observed_as_a_list():
+    def model():
+        heads = pyro.sample("heads", dist.Beta(1.0, 1.0).expand([2]))
+        return lambda state, action: pyro.sample("coins", dist.Bernoulli(heads)).sum()
+
+    posterior = cb.MDPPrior.from_pyro(model, 3, 1).update(
+        [0], [0], [1], outcomes={"coins": [[0, 1]]}
+    )
+    assert posterior.mean("heads") == pytest.approx([1 / 3, 2 / 3])
+
+
 def test_run_shows_agents_what_the_world_observes():
     prior, shown = inventory.prior(), inventory.world(shows_demand=True)
     assert shown.transitions == pytest.approx(inventory.world().transitions)
