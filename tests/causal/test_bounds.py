@@ -1,5 +1,6 @@
 """`cb.bounds` against brute force and published figures."""
 
+import pickle
 from itertools import combinations, product
 
 import networkx as nx
@@ -12,7 +13,7 @@ from random_models import Model, instrument_bounds, random_diagram
 from scipy import stats
 
 import causalbrl as cb
-from causalbrl.causal.bounding import asking
+from causalbrl.causal.bounding import expansion, ladder
 
 EFFECT = "P(Y=1 | do(X=1)) - P(Y=1 | do(X=0))"
 INSTRUMENT = "Z -> X -> Y, X <-> Y"
@@ -164,7 +165,7 @@ def test_regimes_agree_with_dtr_bounds_and_with_the_program(stages, randomized, 
         assert answer.method == "closed form"
         assert ends(answer) == pytest.approx(ends(reference))
         assert answer.confidence_interval() == pytest.approx(reference.confidence_interval())
-    monkeypatch.setattr(asking, "recognise", lambda *_: None)
+    monkeypatch.setattr(ladder, "recognise", lambda *_: None)
     for query, reference in expected.items():
         assert ends(cb.bounds(query, model.diagram, records, "n")) == pytest.approx(ends(reference))
 
@@ -280,6 +281,19 @@ def test_many_covariates_need_no_table_of_all_their_values():
     expected = (means[True] - means[False]) @ records.groupby(names).size() / 20_000
     assert ends(cb.bounds(EFFECT, diagram, records)) == pytest.approx((expected, expected))
     assert cb.bounds(cb.queries.risk_ratio("X", "Y"), diagram, records).method == "identified"
+
+
+def test_a_ratio_past_the_limit_is_bounded_a_term_at_a_time(monkeypatch):
+    model = Model("W -> X -> Y, W -> Y, X <-> Y", 0, {"W": 4})
+    arguments = cb.queries.risk_ratio("X", "Y"), model.diagram, model.sample(5000, seed=0), "n"
+    whole = pickle.loads(pickle.dumps(cb.bounds(*arguments)))
+    monkeypatch.setattr(expansion, "MOST_STRATA", 3)
+    apart = cb.bounds(*arguments)
+    assert (apart.method, apart.sharp) == ("each term by itself", False)
+    assert ends(apart) == pytest.approx(ends(whole))
+    for method in "default", "bootstrap":
+        low, high = apart.confidence_interval(method=method, resamples=200, seed=0)
+        assert 0.8 * apart.lower < low < apart.lower < apart.upper < high < 1.25 * apart.upper
 
 
 COVERAGE = {

@@ -1,24 +1,17 @@
-"""`bounds` and `relax`: climb from the cheapest method that answers to the dearest."""
+"""The public calls: `bounds` and `relax`."""
 
 import math
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, replace
-from functools import partial
+from dataclasses import replace
 from typing import Any
 
-import networkx as nx
-import numpy as np
 import pandas as pd
 
-from causalbrl.causal.answer import NO_SAMPLE_SIZE, Answer, Evidence
-from causalbrl.causal.bounding.compatibility import check_independences
-from causalbrl.causal.bounding.formulas import write_formula
-from causalbrl.causal.bounding.problem import Problem
-from causalbrl.causal.bounding.question import Question, read_question
-from causalbrl.causal.bounding.sequential import recognise
-from causalbrl.causal.bounding.witness import find_witnesses
+from causalbrl.causal.answer import Answer
+from causalbrl.causal.bounding.ladder import answer_question
+from causalbrl.causal.bounding.question import read_question
 from causalbrl.causal.diagram import CausalDiagram
-from causalbrl.errors import ContradictionError, DataError, LimitError
+from causalbrl.errors import ContradictionError
 from causalbrl.numerics import arguments
 from causalbrl.records.levels import Label
 
@@ -55,7 +48,7 @@ def bounds(
     question = read_question(
         query, diagram, records, weights, levels, ranges, missing, assumptions, experiments
     )
-    return _answer(query, question, arguments.real("time_limit", time_limit))
+    return answer_question(query, question, arguments.real("time_limit", time_limit))
 
 
 def relax(
@@ -96,7 +89,7 @@ def relax(
     for amount in by:
         loose = strict.relaxed(arguments.real("Each amount in by", amount))
         try:
-            answer = _answer(
+            answer = answer_question(
                 query,
                 replace(question, assumptions=[*loose, *others]),
                 arguments.real("time_limit", time_limit),
@@ -105,107 +98,3 @@ def relax(
         except ContradictionError:
             rows.append((float(amount), math.nan, math.nan, False, True))
     return pd.DataFrame(rows, columns=["by", "lower", "upper", "sharp", "refuted"])
-
-
-def _answer(text: str, question: Question, time_limit: float) -> Answer:
-    unranged = _with_provisional_ranges(question)
-    try:
-        answer = _solve(text, unranged, time_limit)
-    except LimitError:
-        if (smaller := _without_side_effects(unranged)) is None:
-            raise
-        answer = _solve(text, smaller, time_limit)
-        method = f"{answer.method}, on the causes of the query alone"
-        answer = replace(
-            answer, sharp=answer.lower == answer.upper, method=method, find_witnesses=None
-        )
-    for name in unranged.ranges.keys() - question.ranges.keys():
-        advice = f"give ranges={{{name!r}: (low, high)}}, or list its values in levels=."
-        if not math.isclose(answer.lower, answer.upper, rel_tol=1e-9, abs_tol=1e-12):
-            raise DataError(
-                f"Bounds on the mean of {name} depend on how far it could range: {advice}"
-            )
-        answer = replace(
-            answer, evidence=f"An interval depends on how far {name} could range: {advice}"
-        )
-    return answer
-
-
-def _with_provisional_ranges(question: Question) -> Question:
-    """A mean needs no range if it is identified, and then any range gives the same answer."""
-    ranges = dict(question.ranges)
-    for name in {term.mean.name for term in question.terms() if term.mean is not None}:
-        labels = [
-            v for t in question.tables.values() if name in t.columns for v in t.columns[name].labels
-        ]
-        is_open = name not in ranges and name not in question.levels and not set(labels) <= {0, 1}
-        if is_open and all(
-            isinstance(label, int | float) and math.isfinite(label) for label in labels
-        ):
-            spread = max(labels) - min(labels) or 1
-            ranges[name] = min(labels) - spread, max(labels) + spread
-    return replace(question, ranges=ranges)
-
-
-def _without_side_effects(question: Question) -> Question | None:
-    """Variables that cause none of the query's only tighten the bounds, so they may go."""
-    graph, diagram = question.diagram.graph, question.diagram
-    needed = question.named | question.forced
-    needed = needed.union(*(nx.ancestors(graph, name) for name in needed))
-    if needed >= set(diagram.observed):
-        return None
-    tables = {forced: counts.only(needed) for forced, counts in question.tables.items()}
-    smaller = CausalDiagram(nx.DiGraph(graph.subgraph(needed)), diagram.latent & needed)
-    return replace(question, diagram=smaller, tables=tables)
-
-
-def _solve(text: str, question: Question, time_limit: float) -> Answer:
-    problem = Problem(question, time_limit)
-    graph, sample = problem.graph, problem.sample
-    evidence: Evidence
-    thinnest: tuple[str, float] | None
-    solved = None
-    if closed := recognise(question, graph, dict(sample.scales)):
-        evidence, misfit = closed.evidence, check_independences(graph, sample, closed.modelled)
-        lower, upper = closed.evidence.bounds(closed.evidence.counts)
-        sharp, method, thinnest = True, "closed form", closed.thinnest_cell
-    else:
-        solved = problem.solve()
-        lower, upper = (float(end.limit) + 0.0 for end in solved.ends)
-        sharp, method, misfit = solved.sharp, solved.method, solved.misfit
-        evidence, thinnest = (
-            _ProgramEvidence(question, time_limit),
-            problem.thinnest_cell(solved.used),
-        )
-    is_point = method in ("identified", "closed form") and math.isclose(lower, upper, abs_tol=1e-12)
-    formula = write_formula(graph, question.query) if is_point else None
-    return Answer(
-        text,
-        lower,
-        upper,
-        bool(sharp),
-        "identified" if formula else method,
-        thinnest,
-        evidence if all(counts.whole for counts in question.tables.values()) else NO_SAMPLE_SIZE,
-        formula,
-        misfit if misfit > 1e-6 else 0.0,
-        partial(find_witnesses, problem, solved),
-    )
-
-
-@dataclass(frozen=True)
-class _ProgramEvidence:
-    question: Question
-    time_limit: float
-    interval_method = "Clopper–Pearson limits on every frequency"
-
-    def widened(self, risk: float) -> tuple[float, float]:
-        return Problem(self.question, self.time_limit / 3, rounding="always").widened(risk)
-
-    def resample(self, generator: np.random.Generator) -> tuple[float, float]:
-        problem = Problem(self.question.resampled(generator), self.time_limit)
-        try:
-            low, high = problem.solve(checked=False).ends
-        except DataError:  # this resample never saw what the query conditions on
-            return problem.limits()
-        return low.limit, high.limit

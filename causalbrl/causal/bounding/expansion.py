@@ -16,7 +16,7 @@ from causalbrl.causal.worlds import Worlds
 from causalbrl.errors import DataError, LimitError
 from causalbrl.numerics.arrays import Bools, Floats
 
-MOST_TERMS = 300_000
+MOST_TERMS, MOST_STRATA = 300_000, 30_000
 
 
 def natural_limits(query: Expression, sample: Sample) -> tuple[float, float]:
@@ -69,7 +69,8 @@ class Expander:
         self.terms += terms
         if self.terms > MOST_TERMS:
             raise LimitError(
-                f"Written out, the question has over {MOST_TERMS:,} terms, which is the limit. Use "
+                f"Written out, the question passes the limit of {MOST_TERMS:,} terms, or of "
+                f"{MOST_STRATA:,} strata. Use "
                 "fewer variables or levels, or summarise covariates in a score."
             )
 
@@ -154,7 +155,7 @@ class _Sum:
             and not self.skip_baseline
         ):
             seen = expander.sample.marginal(tuple(self.copies[number].name for number in fresh))
-            expander.spend(len(seen))
+            expander.spend(len(seen) if len(seen) <= MOST_STRATA else MOST_TERMS + 1)
             return seen
         options = [np.flatnonzero(self.weights[number]).tolist() for number in fresh]
         expander.spend(math.prod(map(len, options)))

@@ -142,13 +142,21 @@ class Witness:
         return f"Witness({sum(len(m.shares) for m in self._mixtures):,} response types)"
 
 
-def find_witnesses(problem: Problem, solved: Solved | None) -> tuple[Witness, Witness]:
-    solved = solved or problem.solve(checked=False)  # a closed form has no program yet
-    low, high = (end.point for end in solved.ends)
-    if not solved.sharp or low is None or high is None:
+def attaining_mixtures(solved: Solved) -> list[list[Mixture]]:
+    """The types at each end, with nothing of the solver's. Empty if the ends were not attained."""
+    points = [end.point for end in solved.ends if solved.sharp and end.point is not None]
+    return [[*_mixtures(point)] for point in points] if len(points) == 2 else []
+
+
+def find_witnesses(
+    problem: Problem, attained: list[list[Mixture]] | None
+) -> tuple[Witness, Witness]:
+    if attained is None:  # a closed form has needed no program so far
+        attained = attaining_mixtures(problem.solve(checked=False))
+    if not attained:
         raise CausalBRLError("No models were found that attain the ends, so they may not be sharp.")
     rest = list(_fitted(problem))
-    return Witness(problem, [*_mixtures(low), *rest]), Witness(problem, [*_mixtures(high), *rest])
+    return Witness(problem, attained[0] + rest), Witness(problem, attained[1] + rest)
 
 
 def _mixtures(point: Point) -> Iterator[Mixture]:

@@ -1,0 +1,165 @@
+"""Climb from the cheapest method that answers to the dearest."""
+
+import math
+from dataclasses import dataclass, replace
+from functools import partial
+
+import networkx as nx
+import numpy as np
+
+from causalbrl.causal.answer import NO_SAMPLE_SIZE, Answer, Evidence
+from causalbrl.causal.bounding.algebra import combine_ranges
+from causalbrl.causal.bounding.compatibility import check_independences
+from causalbrl.causal.bounding.formulas import write_formula
+from causalbrl.causal.bounding.problem import Problem
+from causalbrl.causal.bounding.question import Question
+from causalbrl.causal.bounding.sequential import recognise
+from causalbrl.causal.bounding.witness import attaining_mixtures, find_witnesses
+from causalbrl.causal.diagram import CausalDiagram
+from causalbrl.causal.query import Operation
+from causalbrl.errors import DataError, LimitError
+
+
+def answer_question(text: str, question: Question, time_limit: float) -> Answer:
+    unranged = _with_provisional_ranges(question)
+    try:
+        answer = _solve(text, unranged, time_limit)
+    except LimitError:
+        if (looser := _loosened(text, unranged, time_limit)) is None:
+            raise
+        answer = replace(looser, sharp=looser.lower == looser.upper, find_witnesses=None)
+    for name in unranged.ranges.keys() - question.ranges.keys():
+        advice = f"give ranges={{{name!r}: (low, high)}}, or list its values in levels=."
+        if not math.isclose(answer.lower, answer.upper, rel_tol=1e-9, abs_tol=1e-12):
+            raise DataError(
+                f"Bounds on the mean of {name} depend on how far it could range: {advice}"
+            )
+        answer = replace(
+            answer, evidence=f"An interval depends on how far {name} could range: {advice}"
+        )
+    return answer
+
+
+def _loosened(text: str, question: Question, time_limit: float) -> Answer | None:
+    """A valid answer to a question that is too large as it stands, if there is a way to one."""
+    if (smaller := _without_side_effects(question)) is not None:
+        answer = answer_question(text, smaller, time_limit)
+        return replace(answer, method=f"{answer.method}, on the causes of the query alone")
+    if not isinstance(query := question.query, Operation):
+        return None
+    left, right = sides = [
+        answer_question(text, replace(question, query=side), time_limit / 2)
+        for side in (query.left, query.right)
+    ]
+    lower, upper = combine_ranges(
+        query.symbol, (left.lower, left.upper), (right.lower, right.upper)
+    )
+    evidence: Evidence | str = _CombinedEvidence(query.symbol, left, right)
+    evidence = next((side.evidence for side in sides if isinstance(side.evidence, str)), evidence)
+    cells = [side.thinnest_cell for side in sides if side.thinnest_cell]
+    thinnest = min(cells, key=lambda cell: cell[1], default=None)
+    misfit = max(left.misfit, right.misfit)
+    return Answer(
+        text, lower, upper, False, "each term by itself", thinnest, evidence, None, misfit
+    )
+
+
+def _with_provisional_ranges(question: Question) -> Question:
+    """A mean needs no range if it is identified, and then any range gives the same answer."""
+    ranges = dict(question.ranges)
+    for name in {term.mean.name for term in question.terms() if term.mean is not None}:
+        labels = [
+            v for t in question.tables.values() if name in t.columns for v in t.columns[name].labels
+        ]
+        is_open = name not in ranges and name not in question.levels and not set(labels) <= {0, 1}
+        if is_open and all(
+            isinstance(label, int | float) and math.isfinite(label) for label in labels
+        ):
+            spread = max(labels) - min(labels) or 1
+            ranges[name] = min(labels) - spread, max(labels) + spread
+    return replace(question, ranges=ranges)
+
+
+def _without_side_effects(question: Question) -> Question | None:
+    """Variables that cause none of the query's only tighten the bounds, so they may go."""
+    graph, diagram = question.diagram.graph, question.diagram
+    needed = question.named | question.forced
+    needed = needed.union(*(nx.ancestors(graph, name) for name in needed))
+    if needed >= set(diagram.observed):
+        return None
+    tables = {forced: counts.only(needed) for forced, counts in question.tables.items()}
+    smaller = CausalDiagram(nx.DiGraph(graph.subgraph(needed)), diagram.latent & needed)
+    return replace(question, diagram=smaller, tables=tables)
+
+
+def _solve(text: str, question: Question, time_limit: float) -> Answer:
+    problem = Problem(question, time_limit)
+    graph, sample = problem.graph, problem.sample
+    evidence: Evidence
+    thinnest: tuple[str, float] | None
+    attained = None
+    if closed := recognise(question, graph, dict(sample.scales)):
+        evidence, misfit = closed.evidence, check_independences(graph, sample, closed.modelled)
+        lower, upper = closed.evidence.bounds(closed.evidence.counts)
+        sharp, method, thinnest = True, "closed form", closed.thinnest_cell
+    else:
+        solved = problem.solve()
+        lower, upper = (float(end.limit) + 0.0 for end in solved.ends)
+        attained = attaining_mixtures(solved)
+        sharp, method, misfit = solved.sharp, solved.method, solved.misfit
+        evidence, thinnest = (
+            _ProgramEvidence(question, time_limit),
+            problem.thinnest_cell(solved.used),
+        )
+    is_point = method in ("identified", "closed form") and math.isclose(lower, upper, abs_tol=1e-12)
+    formula = write_formula(graph, question.query) if is_point else None
+    return Answer(
+        text,
+        lower,
+        upper,
+        bool(sharp),
+        "identified" if formula else method,
+        thinnest,
+        evidence if all(counts.whole for counts in question.tables.values()) else NO_SAMPLE_SIZE,
+        formula,
+        misfit if misfit > 1e-6 else 0.0,
+        partial(find_witnesses, problem, attained),
+    )
+
+
+@dataclass(frozen=True)
+class _ProgramEvidence:
+    question: Question
+    time_limit: float
+    interval_method = "Clopper–Pearson limits on every frequency"
+
+    def widened(self, risk: float) -> tuple[float, float]:
+        return Problem(self.question, self.time_limit / 3, rounding="always").widened(risk)
+
+    def resample(self, generator: np.random.Generator) -> tuple[float, float]:
+        problem = Problem(self.question.resampled(generator), self.time_limit)
+        try:
+            low, high = problem.solve(checked=False).ends
+        except DataError:  # this resample never saw what the query conditions on
+            return problem.limits()
+        return low.limit, high.limit
+
+
+@dataclass(frozen=True)
+class _CombinedEvidence:
+    symbol: str
+    left: Answer
+    right: Answer
+    interval_method = "each term's, with the risk shared"
+
+    def widened(self, risk: float) -> tuple[float, float]:
+        left, right = (side.confidence_interval(1 - risk / 2) for side in (self.left, self.right))
+        return combine_ranges(self.symbol, left, right)
+
+    def resample(self, generator: np.random.Generator) -> tuple[float, float]:
+        """Both terms see the same resample."""
+        seed, ends = generator.integers(2**63), []
+        for side in self.left, self.right:
+            assert not isinstance(side.evidence, str)
+            ends.append(side.evidence.resample(np.random.default_rng(seed)))
+        return combine_ranges(self.symbol, *ends)
