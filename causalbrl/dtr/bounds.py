@@ -124,14 +124,12 @@ class DTRBounds:
         ends = RegimeEvidence.of(self.histories, self.dtr.scale.range, courses[0], other, shared)
         if shared and shared[0].sum() == self.recorded.coding.shapes[0].states:
             ends = replace(ends, unit=0.0)  # one regime twice: no sample is needed
-        was_chosen = any(
-            getattr(regime, "source", None) is self.cohort.source for regime in regimes
-        )
+        was_chosen = any(map(self.cohort.chose, regimes))
         evidence: Evidence | Bootstrapped | str = (
             replace(ends, candidates=self._count_regimes()) if was_chosen else ends
         )
         if self.cohort.clusters is not None:
-            evidence = self.cohort.bootstrapped(ends.bounds, was_chosen)
+            evidence = self.cohort.bootstrapped(ends.bounds, regimes)
         elif not self.cohort.source.whole:
             evidence = NO_SAMPLE_SIZE
         thinnest = self.recorded.thinnest_cell(courses)

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -17,6 +17,8 @@ from causalbrl.numerics.arrays import Array, Bools, Floats, Ints, sums
 from causalbrl.numerics.intervals import resampled
 from causalbrl.records.counts import MISSING, Counts, count_rows
 from causalbrl.records.levels import Levels
+
+Ends = Callable[[Floats], tuple[float, float]]
 
 
 def read_cohort(
@@ -134,15 +136,24 @@ class Cohort:
         )
         return f"E({self.dtr.outcome}), {sides}"
 
+    @property
+    def has_sample_size(self) -> bool:
+        return self.source.whole or self.clusters is not None
+
+    def chose(self, regime: object) -> bool:
+        """Whether a regime was picked from these records."""
+        return getattr(regime, "source", None) is self.source
+
     def bootstrapped(
-        self, ends: Callable[[Floats], tuple[float, float]], was_chosen: bool, resamples: int = 1000
+        self, ends: Ends, regimes: Sequence[object], resamples: int = 1000
     ) -> Bootstrapped:
         """Evidence from `ends`, which takes the weights of a resample."""
         name = "bootstrap" + " of clusters" * (self.clusters is not None)
-        name += ", which does not allow for the regime having been chosen" * was_chosen
-        return Bootstrapped(
-            lambda generator: ends(self.resampled_weights(generator)), name, resamples
-        )
+        name += ", not allowing for the regime having been chosen" * any(map(self.chose, regimes))
+        return Bootstrapped(partial(self._resample, ends), name, resamples)
+
+    def _resample(self, ends: Ends, generator: np.random.Generator) -> tuple[float, float]:
+        return ends(self.resampled_weights(generator))
 
     def resampled_weights(self, generator: np.random.Generator) -> Floats:
         """The bootstrap draws whole clusters, if there are any."""

@@ -1,5 +1,6 @@
 """What a regime gives each row of a table."""
 
+from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -55,6 +56,8 @@ def _labels(dtr: "DTR", stage: int, rule: Any, columns: dict[str, Seen], size: i
                 f"The rule for {treatment} treats at random, so it recommends no one label."
             )
         return np.fromiter(levels.labels, object)[table.argmax(axis=1)]
+    if dtr.available or isinstance(rule, Mapping):
+        raise ModelError(f"Give the DTR levels= for its treatments, to recommend {treatment}.")
     histories = zip(*(own.decode(own.values) for own in columns.values()), strict=True)
     if not callable(rule):
         return np.fromiter([rule] * size, object)

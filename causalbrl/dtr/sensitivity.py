@@ -2,7 +2,7 @@
 
 import copy
 import math
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from functools import partial
 from typing import Any
 
@@ -10,12 +10,13 @@ import numpy as np
 import pandas as pd
 from scipy.optimize import brentq
 
-from causalbrl.causal.answer import NO_SAMPLE_SIZE, Answer
+from causalbrl.causal.answer import NO_SAMPLE_SIZE, Answer, Bootstrapped
 from causalbrl.causal.rules import Rules
 from causalbrl.dtr import tilting
 from causalbrl.dtr.cohort import Cohort
+from causalbrl.dtr.contrasts import Contrast, TableContrast, WeightedContrast
 from causalbrl.dtr.estimation.nuisances import Models
-from causalbrl.dtr.estimation.scores import Fit, Path, cancelled, fewest_followers, refitted
+from causalbrl.dtr.estimation.scores import Fit
 from causalbrl.dtr.estimation.study import one_row_each
 from causalbrl.dtr.plans import Recorded
 from causalbrl.dtr.regime import Regime
@@ -24,7 +25,6 @@ from causalbrl.numerics import arguments
 from causalbrl.numerics.arrays import Floats, Ints
 
 LARGEST_GAMMA = 1e6
-Ends = Callable[[float, Floats], tuple[float, float]]  # from gamma and the records' weights
 
 
 class GammaBounds:
@@ -72,7 +72,7 @@ class GammaBounds:
 
         That is at the observed frequencies; the confidence interval reaches 0 sooner.
         """
-        ends = self._ends([regime, other])[0]
+        ends = self._contrast([regime, other]).ends
 
         def clearance(log_gamma: float) -> float:
             lower, upper = ends(math.exp(log_gamma), self.cohort.weights)
@@ -89,7 +89,7 @@ class GammaBounds:
         gammas: Iterable[float] = (1, 1.25, 1.5, 2, 3, 5),
     ) -> pd.DataFrame:
         """The bounds of `compare` at each of `gammas`."""
-        ends = self._ends([regime, other])[0]
+        ends = self._contrast([regime, other]).ends
         rows = [(g, *ends(arguments.real("gamma", g, 1), self.cohort.weights)) for g in gammas]
         return pd.DataFrame(rows, columns=["gamma", "lower", "upper"])
 
@@ -120,102 +120,35 @@ class GammaBounds:
         return recorded.regime(choices, self.cohort.source)
 
     def _answer(self, regimes: list[Any]) -> Answer:
-        cohort, (ends, thinnest) = self.cohort, self._ends(regimes)
-        lower, upper = ends(self.gamma, cohort.weights)
-        is_simple = len(self.dtr.stages) == 1 and not any(
-            isinstance(r, dict) for r in regimes[0].values()
-        )
-        is_simple &= len(regimes) == 1 or regimes[1] is None or self._are_opposite(regimes)
-        sharp = math.isclose(lower, upper, abs_tol=1e-12) or (
-            self._recorded is not None and is_simple
-        )
-        was_chosen = any(getattr(regime, "source", None) is cohort.source for regime in regimes)
-        resamples = 1000 if self._recorded else 200
-        evidence = cohort.bootstrapped(partial(ends, self.gamma), was_chosen, resamples)
-        has_size = cohort.source.whole or cohort.clusters is not None
-        method = f"gamma = {self.gamma:g}, by {'table' if self._recorded else 'weighting'}"
+        cohort, contrast = self.cohort, self._contrast(regimes)
+        lower, upper = contrast.ends(self.gamma, cohort.weights)
+        evidence: Bootstrapped | str = NO_SAMPLE_SIZE
+        if cohort.has_sample_size:
+            resamples = 1000 if self._recorded else 200  # each one refits the model of treatment
+            evidence = cohort.bootstrapped(partial(contrast.ends, self.gamma), regimes, resamples)
         return Answer(
             cohort.question(regimes),
             lower,
             upper,
-            sharp,
-            method,
-            thinnest,
-            evidence if has_size else NO_SAMPLE_SIZE,
+            contrast.is_sharp or math.isclose(lower, upper, abs_tol=1e-12),
+            f"gamma = {self.gamma:g}, by {'table' if self._recorded else 'weighting'}",
+            contrast.thinnest_cell,
+            evidence,
         )
 
-    def _are_opposite(self, regimes: list[Any]) -> bool:
-        """Between two treatments, one model attains both worst cases (Dorn and Guo 2023)."""
-        paths = [Path.of(self.cohort, regime).rules[0] for regime in regimes]
-        return paths[0].shape[1] == 2 and not any((rule % 1).any() for rule in paths)
-
-    def _ends(self, regimes: list[Any]) -> tuple[Ends, tuple[str, float]]:
-        cohort = self.cohort
-        asked = [regime for regime in regimes if regime is not None]
-        lowest, follows, thinnest = (
-            self._by_table(asked) if self._recorded else self._by_weighting(asked)
-        )
-        least, most = (
-            cancelled(cohort, np.nan_to_num(cohort.outcome, nan=end), follows)
-            for end in self._range
-        )
-
-        def ends(gamma: float, weights: Floats) -> tuple[float, float]:
-            find = lowest(gamma, weights)
-            lower, upper = find(0, least, self._range[0]), -find(0, -most, -self._range[1])
-            if len(asked) == 2:
-                return lower + find(1, -most, -self._range[1]), upper - find(
-                    1, least, self._range[0]
-                )
-            if len(regimes) == 2:
-                return lower - float(np.average(most, weights=weights)), upper - float(
-                    np.average(least, weights=weights)
-                )
-            return lower, max(lower, upper)
-
-        return ends, thinnest
-
-    def _by_table(self, regimes: list[Rules]) -> tuple[Any, list[Floats], tuple[str, float]]:
-        recorded = self._recorded
-        assert recorded is not None
-        tiers, courses = recorded.tiers, [*map(recorded.course, regimes)]
-        rules, thinnest = (
-            [tilting.rules_of(tiers, course) for course in courses],
-            recorded.thinnest_cell(courses),
-        )
-        if thinnest[1] == 0 and not self._has_range:
+    def _contrast(self, regimes: list[Any]) -> Contrast:
+        against_practice = len(regimes) == 2 and regimes[1] is None
+        asked = regimes[:1] if against_practice else regimes
+        if self._recorded is None:
+            return WeightedContrast(self._fit, asked, self._range, against_practice)
+        contrast = TableContrast(self._recorded, asked, self._range, against_practice)
+        where, count = contrast.thinnest_cell
+        if count == 0 and not self._has_range:
             raise DataError(
-                f"Nobody has {thinnest[0]}, so the outcome there could be anything in its range: "
-                "give outcome_range=."
+                f"Nobody has {where}, so the outcome there could be anything in its range: give "
+                "outcome_range=."
             )
-
-        def lowest(gamma: float, weights: Floats) -> Any:
-            return lambda which, outcome, floor: tilting.lowest_by_table(
-                tiers, weights, outcome, gamma, lambda stage, _: rules[which][stage], floor
-            )
-
-        return lowest, [course.chance[-1][tiers[-1].arm] for course in courses], thinnest
-
-    def _by_weighting(self, regimes: list[Rules]) -> tuple[Any, list[Floats], tuple[str, float]]:
-        paths = [Path.of(self.cohort, regime) for regime in regimes]
-
-        def lowest(gamma: float, weights: Floats) -> Any:
-            assert isinstance(self._fit.nuisances, Models)
-            fit, rows = self._fit, np.arange(len(weights))
-            if weights is not self.cohort.weights:
-                fit, rows = refitted(self._fit.nuisances, weights)
-            limits = [
-                [
-                    fit.cohort.weights * fit.weights(path.take(rows), g)[-1]
-                    for g in (1 / gamma, gamma)
-                ]
-                for path in paths
-            ]
-            return lambda which, outcome, floor: tilting.lowest_by_weighting(
-                outcome[rows], *limits[which]
-            )
-
-        return lowest, [path.follows[-1] for path in paths], fewest_followers(self.cohort, paths)
+        return contrast
 
     def __repr__(self) -> str:
         return (

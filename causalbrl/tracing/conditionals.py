@@ -52,7 +52,11 @@ def take_apart(distribution: Any) -> tuple[Family, list[torch.Tensor]]:
 
 @cache
 def _is_standard(kind: Any, declared: tuple[str, ...]) -> bool:
-    needed = set(inspect.signature(kind.__init__).parameters) - {"self", "validate_args"}
+    needed = set(inspect.signature(kind.__init__).parameters) - {
+        "self",
+        "validate_args",
+        "is_sparse",
+    }
     return kind.__module__.startswith(("torch.", "pyro.")) and needed == set(declared)
 
 

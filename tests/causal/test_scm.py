@@ -71,6 +71,16 @@ def test_a_continuous_confounder_is_integrated_to_within_the_stated_error(progra
     assert abs(value - normal_mean(function)) <= value.error < 0.004
 
 
+def test_a_count_outcome_runs_in_batches():
+    def program():
+        u = pyro.sample("U", dist.Gamma(2.0, 2.0))
+        x = pyro.sample("X", dist.Bernoulli(logits=u))
+        pyro.sample("Y", dist.Poisson(u * (1 + 2 * x)))
+
+    value = cb.SCM(program, BOW).evaluate("E(Y | do(X=1))")
+    assert abs(value - 3) <= value.error < 0.06
+
+
 def test_levels_name_the_values():
     scm = cb.SCM(logistic, BOW, levels={"X": ["placebo", "drug"]})
     assert set(scm.sample(50, seed=0).X) == {"placebo", "drug"}

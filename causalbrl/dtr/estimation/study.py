@@ -128,7 +128,7 @@ class Study:
         cohort, method, whole = self.cohort, METHODS[self.method], self._whole
         paths = [None if regime is None else Path.of(cohort, regime) for regime in regimes]
         scored, scores = cohort, None
-        if any(map(self._is_own, regimes)):
+        if any(map(self.cohort.chose, regimes)):
             scored, scores = self._cross_fitted(regimes, None)
             method = "doubly robust, on folds that did not choose the regime"
         elif self.method == "aipw":
@@ -140,12 +140,10 @@ class Study:
         else:
             value = float(np.average(scores, weights=scored.weights))
             spread = partial(self._spread, scored, scores, paths)
-        has_size = cohort.source.whole or cohort.clusters is not None
         question, thinnest = cohort.question(regimes), self._thinnest(regimes, paths)
-        return Estimate(question, float(value), method, thinnest, spread if has_size else None)
-
-    def _is_own(self, regime: Rules | None) -> bool:
-        return getattr(regime, "source", None) is self.cohort.source
+        return Estimate(
+            question, float(value), method, thinnest, spread if cohort.has_sample_size else None
+        )
 
     def _cross_fitted(
         self, regimes: Regimes, paths: list[Path | None] | None
@@ -154,11 +152,13 @@ class Study:
         cohort = fits[0].cohort
         scores = np.empty(len(cohort))
         if paths is None:
-            paths = [None if r is None or self._is_own(r) else Path.of(cohort, r) for r in regimes]
+            paths = [
+                None if r is None or self.cohort.chose(r) else Path.of(cohort, r) for r in regimes
+            ]
         for number, fit in enumerate(fits):
             own = [
                 Path.of(cohort, learn_regime(fit.nuisances, fit.train, None))
-                if self._is_own(regime)
+                if self.cohort.chose(regime)
                 else path
                 for regime, path in zip(regimes, paths, strict=True)
             ]
