@@ -33,6 +33,6 @@ bench: setup .venv/installed-bench
 	@touch $@
 
 # Numba notices an edit to a kernel's own file, but not to the kernels that it calls.
-.venv/kernels: $(shell grep -rl --include='*.py' '^@[a-z_]*kernel' causalbrl) | .venv/installed
+.venv/kernels: $(shell grep -rl --include='*.py' -E '^@([a-z_]*kernel|[a-z_]*\.register)' causalbrl) | .venv/installed
 	@find causalbrl -name '*.nb[ic]' -delete
 	@touch $@

@@ -10,55 +10,55 @@ from typing import TYPE_CHECKING, Any
 __version__ = "0.1.0"
 
 _HOMES = {
-    "DTR": "dtr.design",
-    "MDP": "mdp.model",
-    "SCM": "causal.scm",
-    "UCDTR": "dtr.learners.ucdtr",
     "Answer": "causal.answer",
+    "bounds": "causal.bounding.asking",
+    "relax": "causal.bounding.asking",
+    "Witness": "causal.bounding.witness",
+    "CausalDiagram": "causal.diagram",
+    "SCM": "causal.scm",
+    "back_door": "dtr.backdoor",
+    "DTRBounds": "dtr.bounds",
+    "dtr_bounds": "dtr.bounds",
+    "DTR": "dtr.design",
+    "Estimate": "dtr.estimation.estimates",
+    "Study": "dtr.estimation.study",
+    "estimate": "dtr.estimation.study",
     "BayesDTR": "dtr.learners.bayes",
     "PSDTR": "dtr.learners.psdtr",
     "UniformDTR": "dtr.learners.psdtr",
+    "UCDTR": "dtr.learners.ucdtr",
+    "Regime": "dtr.regime",
+    "GammaBounds": "dtr.sensitivity",
     "CausalBRLError": "errors",
     "CausalBRLWarning": "errors",
-    "CausalDiagram": "causal.diagram",
     "ContradictionError": "errors",
-    "DTRBounds": "dtr.bounds",
     "DataError": "errors",
-    "Estimate": "dtr.estimation.estimates",
-    "GammaBounds": "dtr.sensitivity",
-    "Study": "dtr.estimation.study",
-    "back_door": "dtr.backdoor",
-    "estimate": "dtr.estimation.study",
     "LimitError": "errors",
-    "MDPPrior": "mdp.prior",
-    "BAMCP": "mdp.agents.bamcp",
-    "BEB": "mdp.agents.beb",
-    "BOLT": "mdp.agents.bolt",
-    "BOSS": "mdp.agents.boss",
-    "MBIEEB": "mdp.agents.mbie",
-    "PSRL": "mdp.agents.psrl",
-    "BayesOptimal": "mdp.agents.bayes_optimal",
-    "Boltzmann": "mdp.agents.boltzmann",
-    "Exploit": "mdp.agents.exploit",
-    "MDPBounds": "mdp.confounding",
-    "RMax": "mdp.agents.rmax",
-    "Transition": "tracing.transition",
-    "VarianceBonus": "mdp.agents.variance",
-    "evaluate": "mdp.solving",
-    "mdp_bounds": "mdp.confounding",
-    "sweep": "experiments.sweeping",
     "ModelError": "errors",
-    "Regime": "dtr.regime",
     "RegretResult": "experiments.results",
     "Result": "experiments.results",
-    "Solution": "mdp.solving",
-    "Value": "causal.value",
-    "Witness": "causal.bounding.witness",
-    "bounds": "causal.bounding.asking",
-    "dtr_bounds": "dtr.bounds",
-    "relax": "causal.bounding.asking",
     "run": "experiments.running",
+    "sweep": "experiments.sweeping",
+    "BAMCP": "mdp.agents.bamcp",
+    "BayesOptimal": "mdp.agents.bayes_optimal",
+    "BEB": "mdp.agents.beb",
+    "BOLT": "mdp.agents.bolt",
+    "Boltzmann": "mdp.agents.boltzmann",
+    "BOSS": "mdp.agents.boss",
+    "Exploit": "mdp.agents.exploit",
+    "MBIEEB": "mdp.agents.mbie",
+    "PSRL": "mdp.agents.psrl",
+    "RMax": "mdp.agents.rmax",
+    "VarianceBonus": "mdp.agents.variance",
+    "MDPBounds": "mdp.confounding",
+    "mdp_bounds": "mdp.confounding",
+    "MDP": "mdp.model",
+    "MDPPrior": "mdp.prior",
+    "Solution": "mdp.solving",
+    "evaluate": "mdp.solving",
     "solve": "mdp.solving",
+    "Value": "numerics.value",
+    "Transition": "tracing.transition",
 }
 _MODULES = ("datasets", "errors", "models", "plots", "queries", "theory")
 __all__ = sorted(_HOMES)
@@ -74,7 +74,6 @@ if TYPE_CHECKING:
     from causalbrl.causal.bounding.witness import Witness as Witness
     from causalbrl.causal.diagram import CausalDiagram as CausalDiagram
     from causalbrl.causal.scm import SCM as SCM
-    from causalbrl.causal.value import Value as Value
     from causalbrl.dtr.backdoor import back_door as back_door
     from causalbrl.dtr.bounds import DTRBounds as DTRBounds
     from causalbrl.dtr.bounds import dtr_bounds as dtr_bounds
@@ -116,6 +115,7 @@ if TYPE_CHECKING:
     from causalbrl.mdp.solving import Solution as Solution
     from causalbrl.mdp.solving import evaluate as evaluate
     from causalbrl.mdp.solving import solve as solve
+    from causalbrl.numerics.value import Value as Value
     from causalbrl.tracing.transition import Transition as Transition
 else:
 

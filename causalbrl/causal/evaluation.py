@@ -14,9 +14,9 @@ from causalbrl.causal.population import Population, simulate
 from causalbrl.causal.query import COMPARISONS, Event, Expression, Operation, Term, Variable, Word
 from causalbrl.causal.rules import Rules, Seen, Unread, prescribe, tabulate
 from causalbrl.causal.twin import unroll
-from causalbrl.causal.value import Value, combine
 from causalbrl.errors import DataError, ModelError
 from causalbrl.numerics.arrays import Bools, Floats
+from causalbrl.numerics.value import Value, combine
 
 if TYPE_CHECKING:
     from causalbrl.tracing.conditionals import Piece

@@ -12,10 +12,10 @@ import numpy as np
 from scipy.special import stdtrit
 
 from causalbrl.causal.mechanisms import Mechanisms
-from causalbrl.causal.value import Value
 from causalbrl.errors import LimitError, ModelError
 from causalbrl.numerics import arguments, seeds
 from causalbrl.numerics.arrays import Bools, Floats, Ints, group_rows, sums
+from causalbrl.numerics.value import Value
 
 MOST_ROWS = 2**22
 REPLICATES = 16

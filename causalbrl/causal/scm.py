@@ -12,9 +12,9 @@ from causalbrl.causal.outcome import Outcome
 from causalbrl.causal.population import draw_units
 from causalbrl.causal.query import parse_query
 from causalbrl.causal.rules import Rules, check_rules
-from causalbrl.causal.value import Value
 from causalbrl.errors import LimitError, ModelError, listing
 from causalbrl.numerics import arguments
+from causalbrl.numerics.value import Value
 from causalbrl.records.levels import Label
 
 MOST_SAMPLED_CELLS = 1_000_000_000

@@ -59,7 +59,8 @@ class LearnerTrials:
     def __call__(self, batch: Batch) -> None:
         if self.is_compiled:
             own, path = self.learner.copy(), np.zeros(2 * len(self.truth.dtr.stages), np.int64)
-            _run(batch, self.world, own.tree, own.known, own.space, self.learner.known, path)
+            fresh = *self.learner.known, self.learner.space.q  # a plan may outlast an episode
+            _run(batch, self.world, own.tree, own.known, own.space, fresh, path)
         else:
             for trial in range(len(batch.total_reward)):
                 self._run_in_python(batch, trial)
@@ -116,6 +117,7 @@ def _run(
     for trial in range(len(batch.total_reward)):
         for part in range(len(known)):
             restore(known[part], fresh[part])
+        restore(space.q, fresh[len(known)])
         nature, space.stream[0] = batch.streams[trial, 0], batch.streams[trial, 1, 0]
         regret, total, episode = 0.0, 0.0, 0
         for checkpoint in range(len(batch.checkpoints)):

@@ -6,6 +6,8 @@ from collections.abc import Sequence
 import numpy as np
 from scipy.special import stdtrit
 
+from causalbrl.errors import ModelError
+
 
 class Value(float):
     """A float with an `error`: 0 when it is exact, else the half-width of a 99.9% interval.
@@ -36,3 +38,16 @@ def sample_mean(draws: Sequence[float]) -> Value:
     """The mean of independent draws, with Student's margin."""
     error = stdtrit(len(draws) - 1, 0.9995) * np.std(draws, ddof=1) / math.sqrt(len(draws))
     return Value(float(np.mean(draws)), error)
+
+
+def combine(symbol: str, left: Value, right: Value) -> Value:
+    """Arithmetic that carries the worst case of both errors."""
+    if symbol in "+-":
+        return Value(left + right if symbol == "+" else left - right, left.error + right.error)
+    if symbol == "*":
+        error = abs(left) * right.error + abs(right) * left.error + left.error * right.error
+        return Value(left * right, error)
+    if abs(right) <= right.error:
+        raise ModelError(f"The query divides by {right!r}, which is zero or too close to tell.")
+    ratio = left / right
+    return Value(ratio, (left.error + abs(ratio) * right.error) / (abs(right) - right.error))

@@ -55,37 +55,30 @@ class TestEveryLearner:
         )
 
     @pytest.mark.parametrize("minimize", [False, True])
-    def test_it_finds_the_best_regime_among_the_available_treatments(self, name, clinic, minimize):
-        scm, plain, records = clinic
-        available = {
-            "second": lambda h: ["keep", "switch"] if h["severity"] == "mild" else ["keep"]
-        }
-        dtr = cb.DTR(
-            plain.stages, "abstinent", plain.levels, (0, 1), minimize=minimize, available=available
-        )
-        records = records.query("severity == 'mild' or second == 'keep'")
-        learner = LEARNERS[name](dtr, records)
+    def test_it_finds_the_best_regime_among_the_available_treatments(self, name, minimize):
+        scm, allowed = random_dtr.scm("binary", 4), "S1 == 0 or X2 == 0"
+        dtr = design(minimize=minimize, available={"X2": lambda h: [0] if h["S1"] else [0, 1]})
+        learner = LEARNERS[name](dtr, scm.sample(500, seed=0).query(allowed))
         assert np.isfinite(cb.run(learner, scm, episodes=500, seed=0).regret).all()
-        assert (
-            learner.act({"severity": "severe", "first": "medication", "response": "relapsed"})
-            == "keep"
-        )
-        with pytest.raises(cb.DataError, match="not available"):
-            learner.observe(records.iloc[0].to_dict() | {"severity": "severe", "second": "switch"})
-        if "pooled" not in name:
-            for first, second in np.ndindex(2, 2):
-                forced = {
-                    "first": dtr.levels["first"][first],
-                    "second": dtr.levels["second"][second],
-                }
-                trial = scm.sample(2500, seed=first, do=forced).query(
-                    "severity == 'mild' or second == 'keep'"
-                )
-                for episode in trial.to_dict("records"):
-                    learner.observe(episode)
-            assert scm.value(learner.regime()) == pytest.approx(
-                scm.value(scm.best_regime(dtr)), abs=0.01
-            )
+        assert {learner.act({"S1": 1, "X1": 0, "S2": 0}) for _ in range(20)} == {0}
+        with pytest.raises(cb.DataError, match="X2=1 is not available after S1=1"):
+            learner.observe(dict.fromkeys(dtr.variables, 1))
+        for seed, (first, second) in enumerate(np.ndindex(2, 2)):
+            trial = scm.sample(3000, seed, do={"X1": first, "X2": second}).query(allowed)
+            for episode in trial.to_dict("records"):
+                learner.observe(episode)
+        best = scm.value(scm.best_regime(dtr))
+        assert scm.value(learner.regime()) == pytest.approx(best, abs=0.01)
+
+    def test_every_trial_starts_from_the_learner_as_it_stands(self, name):
+        scm, dtr = random_dtr.scm("strong", 1), design()
+        learner = LEARNERS[name](dtr, scm.sample(100, seed=0))
+        for episode in scm.sample(400, seed=1).to_dict("records"):
+            learner.observe(episode)
+        for state in 0, 1:
+            learner.act({"S1": state})
+        runs = (cb.run(learner, scm, episodes=3000, trials=8, seed=0, workers=n) for n in (1, 2))
+        assert (next(runs).curve == next(runs).curve).all()
 
     def test_a_tree_past_the_limit_is_refused_with_its_size(self, name):
         stages = [([f"S{k}"], f"X{k}") for k in range(9)]

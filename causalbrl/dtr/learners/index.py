@@ -17,9 +17,9 @@ from causalbrl.numerics.seeds import Stream
 REPLAN_GROWTH = 1.05
 # The stakes after t episodes are STAKES·(1 + t/PACE)^POWER. They outgrow t, so that a treatment
 # that was given up too early is tried again before much is lost.
-STAKES, PACE, POWER = 250.0, 13_000.0, 2.25
-SECOND_OPINION, OPINION_PACE, OPINION_POWER, SCEPTICISM_POWER = 2.5, 3000.0, 0.36, 1.4
-ONWARD_DOUBT, ROW_DOUBT = 1.45, 3.6  # an early treatment, once given up, is the hardest to revisit
+STAKES, PACE, POWER = 300.0, 13_000.0, 1.6
+SECOND_OPINION, OPINION_PACE, OPINION_POWER, SCEPTICISM_POWER = 1.5, 3000.0, 1.0, 1.4
+ONWARD_DOUBT, ROW_DOUBT = 1.45, 4.0  # an early treatment, once given up, is the hardest to revisit
 
 
 class Workspace(NamedTuple):
