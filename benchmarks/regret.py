@@ -22,8 +22,23 @@ def both(family: str, count: int, shape: dict | None = None, **settings: int) ->
     return [results[name].regret for name in PAIR]
 
 
+def ratios(families: tuple[str, ...], count: int = 400) -> None:
+    print(f"| Times BayesDTR's regret | {' | '.join(families)} | Geometric mean |")
+    print("|---|--:|--:|--:|--:|")
+    rivals, rows = ("UCc-DTR", "PSDTR"), []
+    for family in families:
+        models = (random_dtr.scm(family, seed) for seed in range(count))
+        results = regrets(random_dtr.dtr(family), models, ["BayesDTR", *rivals], checkpoints=1)
+        rows.append([results[name].mean / results["BayesDTR"].mean for name in rivals])
+    for name, own in zip(rivals, np.transpose(rows), strict=True):
+        cells = [f"{ratio:.2f}" for ratio in (*own, np.exp(np.log(own).mean()))]
+        print(f"| {name} | {' | '.join(cells)} |")
+
+
 def main() -> None:
     families = "binary", "strong", "ternary"
+    ratios(families)
+    print()
     print(f"| Mean regret, {' : '.join(PAIR)} | {' | '.join(families)} |\n|---|--:|--:|--:|")
     for case, settings in CASES.items():
         cells = [
