@@ -7,7 +7,8 @@ from typing import Any, Protocol
 import numpy as np
 
 from causalbrl.errors import CausalBRLError, DataError
-from causalbrl.numerics import arguments, seeds
+from causalbrl.numerics import arguments
+from causalbrl.numerics.replicates import replicates
 
 NO_SAMPLE_SIZE = (
     "The weights are not whole counts, so they carry no sample size and the bounds cannot be "
@@ -42,8 +43,7 @@ class Bootstrapped:
 def _percentiles(
     resample: Resample, risk: float, count: int, seed: int | None
 ) -> tuple[float, float]:
-    generator = seeds.generator(seed)
-    lows, highs = np.transpose([resample(generator) for _ in range(count)])
+    lows, highs = np.transpose(replicates(resample, count, seed))
     low = np.quantile(lows, risk / 2, method="lower")
     return float(low), float(np.quantile(highs, 1 - risk / 2, method="higher"))
 

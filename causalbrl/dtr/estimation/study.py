@@ -23,6 +23,7 @@ from causalbrl.dtr.estimation.scores import Fit, Path, cancelled, fewest_followe
 from causalbrl.errors import DataError, LimitError, ModelError
 from causalbrl.numerics import arguments, seeds
 from causalbrl.numerics.arrays import Floats, Ints
+from causalbrl.numerics.replicates import replicates
 
 METHODS = {
     "aipw": "doubly robust",
@@ -208,10 +209,8 @@ class Study:
 
     def _bootstrap(self, paths: list[Path | None]) -> Spread:
         assert isinstance(self.nuisances, Models)
-        generator, values = seeds.generator(self._bootstrap_seed), []
-        for _ in range(RESAMPLES):
-            fit, rows = refitted(self.nuisances, self.cohort.resampled_weights(generator))
-            values.append(_plain(fit, [path and path.take(rows) for path in paths], self.method))
+        refit = partial(_resampled_estimate, self.nuisances, paths, self.method)
+        values = replicates(refit, RESAMPLES, self._bootstrap_seed)
         return float(np.std(values, ddof=1)), min(
             RESAMPLES - 1, spread_of_mean(self.cohort, self.cohort.outcome)[1]
         )
@@ -234,6 +233,13 @@ def _scores(fit: Fit, path: Path | None, wanted: Any, corrected: bool) -> Floats
 
 def _difference(sides: list[Any]) -> Any:
     return sides[0] - sides[1] if len(sides) == 2 else sides[0]
+
+
+def _resampled_estimate(
+    models: Models, paths: list[Path | None], method: str, generator: np.random.Generator
+) -> float:
+    fit, rows = refitted(models, models.cohort.resampled_weights(generator))
+    return _plain(fit, [path and path.take(rows) for path in paths], method)
 
 
 def _plain(fit: Fit, paths: list[Path | None], method: str) -> float:
