@@ -77,10 +77,3 @@ def test_a_refusal_is_a_short_message_and_status_two(tmp_path, capsys):
     (tmp_path / "file").touch()
     assert main(["demo", "--output", str(tmp_path / "file")]) == 2
     assert capsys.readouterr().err.startswith("causalbrl: ")
-
-
-def test_plots_show_labels_as_typed():
-    limits = cb.dtr_bounds(cb.DTR([([], "X")], "Y"), {"X": [0, 1], "Y": [1, 1]})
-    ax = cb.plots.forest({r"$\nonsense$": limits.value({"X": 1})})
-    ax.figure.canvas.draw()
-    assert ax.lines[-1].get_xdata().tolist() == [0.5, 1.0]

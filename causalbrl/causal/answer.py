@@ -5,10 +5,12 @@ from dataclasses import dataclass, field
 from typing import Any, Protocol
 
 import numpy as np
+import pandas as pd
 
 from causalbrl.errors import CausalBRLError, DataError
 from causalbrl.numerics import arguments
 from causalbrl.numerics.replicates import replicates
+from causalbrl.records.display import Tabular, upright
 
 NO_SAMPLE_SIZE = (
     "The weights are not whole counts, so they carry no sample size and the bounds cannot be "
@@ -49,10 +51,14 @@ def _percentiles(
 
 
 @dataclass(frozen=True, eq=False)
-class Answer:
+class Answer(Tabular):
     """`lower` and `upper` are the bounds at the observed frequencies.
 
     `sharp` is True only when some model that fits the records is proved to attain each end.
+
+    >>> answer = cb.bounds("P(Y=1 | do(X=1))", "X -> Y, X <-> Y", {"X": [0, 1], "Y": [0, 1]})
+    >>> answer.lower, answer.upper, answer.sharp
+    (0.5, 1.0, True)
     """
 
     question: str
@@ -101,6 +107,19 @@ class Answer:
             low, high = _percentiles(self.evidence.resample, risk, count, seed)
         return float(min(low, self.lower)), float(max(high, self.upper))
 
+    def to_frame(self, level: float = 0.95) -> pd.DataFrame:
+        """One row, so that `pandas.concat` makes a table of many answers."""
+        interval, how = (np.nan, np.nan), self.evidence
+        if not isinstance(how, str):
+            interval, how = self.confidence_interval(level), how.interval_method
+        row = {"question": self.question, "lower": self.lower, "upper": self.upper}
+        row |= {"ci_lower": interval[0], "ci_upper": interval[1], "sharp": self.sharp}
+        row |= {"method": self.method, "formula": self.formula, "misfit": self.misfit or np.nan}
+        return pd.DataFrame([row | interval_columns(level, how, self.thinnest_cell)])
+
+    def _shown(self) -> tuple[str, pd.DataFrame]:
+        return upright(self.to_frame())
+
     def __repr__(self) -> str:
         quality = "sharp" if self.sharp else "valid, but not proved sharp"
         lines = [
@@ -122,6 +141,11 @@ class Answer:
             where, count = self.thinnest_cell
             lines.append(f"thinnest cell: {where} ({count:,.10g} records)")
         return "\n  ".join(lines)
+
+
+def interval_columns(level: float, how: str, cell: tuple[str, float] | None) -> dict[str, Any]:
+    where, count = cell or (None, np.nan)
+    return {"ci_level": level, "ci_method": how, "thinnest_cell": where, "thinnest_count": count}
 
 
 def format_pair(low: float, high: float) -> str:

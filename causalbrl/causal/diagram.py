@@ -72,6 +72,16 @@ class CausalDiagram:
                     graph.add_edges_from([(hidden[-1], left), (hidden[-1], right)])
         return cls(graph, hidden)
 
+    @classmethod
+    def of(cls, given: Any) -> "CausalDiagram":
+        """A diagram as it is, or parsed from its text."""
+        if not isinstance(given, CausalDiagram | str):
+            raise ModelError(
+                f"A cb.CausalDiagram is needed here, or its text such as 'X -> Y, X <-> Y', and "
+                f"not {type(given).__name__}."
+            )
+        return cls.parse(given) if isinstance(given, str) else given
+
     @property
     def unnamed(self) -> frozenset[str]:
         """The latents that stand for a `<->`."""

@@ -46,7 +46,7 @@ def show(figure: Figure) -> None:
         print(f"  {name:14}{result.mean:6,.0f}  [{low:,.0f}, {high:,.0f}]")
 
     ax = plots.curves(results, ax=figure.subplots())
-    ax.plot([0, EPISODES], [0, naive_regret], "-.", color=plots.COLOURS[5])
+    ax.plot([0, EPISODES], [0, naive_regret], "-.", color=plots.style.GREY)
     labels = [
         "UC-DTR, with no records",
         "UCc-DTR, with bounds from the records",

@@ -17,7 +17,7 @@ from causalbrl.mdp.agents.base import Agent
 from causalbrl.mdp.agents.beb import BEB
 from causalbrl.mdp.agents.bolt import BOLT
 from causalbrl.mdp.agents.exploit import Exploit
-from causalbrl.plots import COLOURS
+from causalbrl.plots.style import BLUE, RUST
 
 TITLE = "Chain: total reward in 1,000 steps, beside Table 1 of the BOLT paper"
 PRIORS = ("tied", "semi", "full")
@@ -76,8 +76,8 @@ def show(figure: Figure, trials: int = TRIALS) -> None:
     for ax, name in zip(axes, PRIORS, strict=True):
         column = [cells[row, name] for row in ROWS]
         means, margins = [cell.ours.mean for cell in column], [_margin(cell) for cell in column]
-        ours = ax.errorbar(means, list(ROWS), xerr=margins, fmt="o", color=COLOURS[0], capsize=3)
-        paper = ax.plot([cell.paper for cell in column], list(ROWS), "x", color=COLOURS[1], ms=10)
+        ours = ax.errorbar(means, list(ROWS), xerr=margins, fmt="o", color=BLUE, capsize=3)
+        paper = ax.plot([cell.paper for cell in column], list(ROWS), "x", color=RUST, ms=10)
         ax.set(title=f"{name.title()} prior", xlabel="total reward", xlim=(150, 385))
         ax.grid(axis="y", alpha=0.3)
     axes[0].invert_yaxis()

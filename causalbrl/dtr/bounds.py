@@ -19,8 +19,9 @@ from causalbrl.dtr.plans import Recorded
 from causalbrl.dtr.regime import Regime
 from causalbrl.dtr.sensitivity import GammaBounds
 from causalbrl.dtr.tables import bounds_table
-from causalbrl.errors import DataError
+from causalbrl.errors import DataError, LimitError
 from causalbrl.numerics import arguments
+from causalbrl.records.display import Tabular
 
 
 def dtr_bounds(
@@ -57,8 +58,13 @@ def dtr_bounds(
     return DTRBounds(read_cohort(dtr, records, weights, missing, cluster))
 
 
-class DTRBounds:
-    """The result of `dtr_bounds`. Its `dtr` has the levels that were found in the records."""
+class DTRBounds(Tabular):
+    """The result of `dtr_bounds`. Its `dtr` has the levels that were found in the records.
+
+    >>> limits = cb.dtr_bounds(cb.DTR([([], "X")], "Y"), {"X": [0, 1, 1], "Y": [0, 1, 1]})
+    >>> limits.safest().act({})
+    1
+    """
 
     def __init__(self, cohort: Cohort) -> None:
         self.cohort, self.dtr, self.recorded = cohort, cohort.dtr, Recorded(cohort)
@@ -105,6 +111,16 @@ class DTRBounds:
         """
         can_widen = self.cohort.source.whole and self.cohort.clusters is None
         return bounds_table(self.dtr, self.rows(None), self.rows(level) if can_widen else None)
+
+    def to_frame(self) -> pd.DataFrame:
+        """The same as `table()`."""
+        return self.table()
+
+    def _shown(self) -> tuple[str, pd.DataFrame]:
+        try:
+            return super()._shown()
+        except LimitError as error:
+            return f"{self!r}. {error}", pd.DataFrame()
 
     def rows(self, level: float | None) -> RowBounds:
         """The bounds at each history, widened to a confidence level if one is given."""

@@ -3,13 +3,14 @@
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import partial
 from itertools import islice
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from causalbrl.causal.rules import describe
+from causalbrl.causal.rules import Rules, check_rules, describe
 from causalbrl.numerics.arrays import Ints
+from causalbrl.records.display import Tabular
 from causalbrl.records.levels import Label
 
 if TYPE_CHECKING:
@@ -18,7 +19,34 @@ if TYPE_CHECKING:
 MOST_PRINTED_RULES = 24
 
 
-class Regime(Mapping[str, Callable[[Mapping[str, Label]], Label]]):
+class Rule(NamedTuple):
+    stage: int
+    condition: str  # what was seen at this stage
+    decision: str
+
+
+def rules_in_words(regime: Rules, dtr: "DTR") -> Iterator[Rule]:
+    """As `Regime.rules`, for a regime that a user wrote."""
+    check_rules(regime, dtr.treatments, needed=dtr.treatments)
+    coding = dtr.coding()
+
+    def after(history: dict[str, Label], stage: int) -> Iterator[Rule]:
+        levels = coding.treatments[stage]
+        for state in coding.states(stage):
+            if coding.menus.has_left(stage, state):
+                continue
+            seen = describe({n: label for n, label in state.items() if n not in dtr.exits})
+            chances = coding.menus.give(stage, regime[levels.name], history | state)
+            for code, chance in chances.items():
+                odds = f" ({chance:.0%})" * (len(chances) > 1)
+                yield Rule(stage, seen, f"{levels.name} = {levels[code]}{odds}")
+                if stage + 1 < len(dtr.stages):
+                    yield from after(history | state | {levels.name: levels[code]}, stage + 1)
+
+    return after({}, 0)
+
+
+class Regime(Tabular, Mapping[str, Callable[[Mapping[str, Label]], Label]]):
     """Maps each treatment to a function of the history, as a regime that you write does.
 
     >>> from causalbrl.models import alcohol
@@ -80,6 +108,14 @@ class Regime(Mapping[str, Callable[[Mapping[str, Label]], Label]]):
         columns = [name for name in self.dtr.variables[:-1] if name not in self.dtr.exits]
         return pd.DataFrame(rules, columns=columns, dtype=object)
 
+    def rules(self) -> Iterator[Rule]:
+        """The rules in words, each followed by those that come after it."""
+        for path in self._paths():
+            stage, history = len(path) // 2 - 1, self._coding.history(path)
+            seen, treatment = self.dtr.stages[stage]
+            condition = describe({name: history[name] for name in seen if name in history})
+            yield Rule(stage, condition, f"{treatment} = {history[treatment]}")
+
     def recommend(self, records: Any) -> pd.DataFrame:
         """Each row's treatments: see `DTR.recommend`."""
         return self.dtr.recommend(self, records)
@@ -104,16 +140,19 @@ class Regime(Mapping[str, Callable[[Mapping[str, Label]], Label]]):
 
     def __repr__(self) -> str:
         lines = ["Regime:"]
-        for path in islice(self._paths(), MOST_PRINTED_RULES + 1):
-            stage, history = len(path) // 2 - 1, self._coding.history(path)
-            seen, treatment = self.dtr.stages[stage]
-            condition = describe({name: history[name] for name in seen if name in history})
-            rule = f"{f'if {condition}: ' if condition else ''}{treatment} = {history[treatment]}"
-            lines.append("  " * (stage + 1) + rule)
+        for stage, condition, decision in islice(self.rules(), MOST_PRINTED_RULES + 1):
+            lines.append("  " * (stage + 1) + f"if {condition}: " * bool(condition) + decision)
         if len(lines) > MOST_PRINTED_RULES + 1:
             lines[-1] = "  ... (to_frame() has them all)"
-        if self._otherwise is not None:
-            levels = zip(self._coding.treatments, self._otherwise, strict=True)
-            usual = describe({given.name: given[codes[0]] for given, codes in levels})
-            lines.append(f"  after a history with no records, the commonest: {usual}")
-        return "\n".join(lines)
+        return "\n  ".join(["\n".join(lines), *self._fallback()])
+
+    def _fallback(self) -> list[str]:
+        if self._otherwise is None:
+            return []
+        levels = zip(self._coding.treatments, self._otherwise, strict=True)
+        usual = describe({given.name: given[codes[0]] for given, codes in levels})
+        return [f"after a history with no records, the commonest: {usual}"]
+
+    def _shown(self) -> tuple[str, pd.DataFrame]:
+        caption = "; ".join(["Regime: each row ends in the treatment to give", *self._fallback()])
+        return caption, self.to_frame()

@@ -88,10 +88,15 @@ class GammaBounds:
         other: Rules | None = None,
         gammas: Iterable[float] = (1, 1.25, 1.5, 2, 3, 5),
     ) -> pd.DataFrame:
-        """The bounds of `compare` at each of `gammas`."""
-        ends = self._contrast([regime, other]).ends
-        rows = [(g, *ends(arguments.real("gamma", g, 1), self.cohort.weights)) for g in gammas]
-        return pd.DataFrame(rows, columns=["gamma", "lower", "upper"])
+        """The bounds of `compare` at each of `gammas`, for `cb.plots.sensitivity`."""
+        ends = partial(self._contrast([regime, other]).ends, weights=self.cohort.weights)
+        rows = [(gamma, *ends(arguments.real("gamma", gamma, 1))) for gamma in gammas]
+        table = pd.DataFrame(rows, columns=["gamma", "lower", "upper"])
+        table.attrs["measure"] = self.cohort.question([regime, other])
+        if len({lower <= 0 <= upper for _, lower, upper in rows}) == 2:
+            tips = self.tipping_point(regime, other)
+            table.attrs["tipping_point"] = tips, *ends(tips)
+        return table
 
     def safest(self) -> Regime:
         """At each history, from the last back, the treatment with the best worst case.

@@ -2,18 +2,30 @@
 
 import math
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from scipy.special import stdtrit
 
 from causalbrl.numerics import arguments
 from causalbrl.numerics.arrays import Floats, Ints
+from causalbrl.records.display import Tabular
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+SHOWN_CHECKPOINTS = 5
 
 
 @dataclass(frozen=True, eq=False)
-class Result:
-    """An agent's trials. `curve` is the running total reward at each of `checkpoints`."""
+class Result(Tabular):
+    """An agent's trials. `curve` is the running total reward at each of `checkpoints`.
+
+    >>> from causalbrl.models import chain
+    >>> result = cb.run(cb.BOLT(chain.prior("tied"), chain.reward), chain.world(), 50, trials=3)
+    >>> result.total_reward.shape, list(result.to_frame())
+    ((3,), ['steps', 'mean', 'low', 'high'])
+    """
 
     total_reward: Floats  # (trials,), undiscounted
     curve: Floats  # (trials, checkpoints)
@@ -42,6 +54,18 @@ class Result:
             margin = stdtrit(trials - 1, (1 + level) / 2) * error
         return mean - margin, mean + margin
 
+    def to_frame(self, level: float = 0.95) -> "pd.DataFrame":
+        """One row a checkpoint: the mean curve and its `band`."""
+        import pandas as pd
+
+        low, high = self.band(level)
+        mean = self.curve.mean(axis=0)
+        return pd.DataFrame({self.unit: self.checkpoints, "mean": mean, "low": low, "high": high})
+
+    def _shown(self) -> "tuple[str, pd.DataFrame]":
+        stride = math.ceil(len(self.checkpoints) / SHOWN_CHECKPOINTS)
+        return repr(self), self.to_frame().iloc[::-stride].iloc[::-1]
+
     def __repr__(self) -> str:
         low, high = self.confidence_interval()
         return (
@@ -53,7 +77,12 @@ class Result:
 
 @dataclass(frozen=True, eq=False, repr=False)
 class RegretResult(Result):
-    """A learner's trials. `curve` is the running regret, and `total_reward` the outcomes' sum."""
+    """A learner's trials. `curve` is the running regret, and `total_reward` the outcomes' sum.
+
+    >>> from causalbrl.models import alcohol
+    >>> cb.run(cb.PSDTR(alcohol.dtr()), alcohol.scm(), episodes=50, trials=3).regret.shape
+    (3,)
+    """
 
     conflicts: Ints  # (trials,): histories at which the trial contradicted a bound or constraint
     model_error: float  # of the model's values, for one episode; 0 when they are exact

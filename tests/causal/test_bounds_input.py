@@ -189,7 +189,7 @@ def test_a_missing_edge_is_named():
         ({"levels": {"x": [0, 1]}}, "Did you mean 'X'"),
         ({"levels": {"X": [1, 2]}}, "0 is not a known value of X"),
         ({"experiments": {"X": LIPID[["X", "n"]]}}, "records no other variable"),
-        ({"diagram": "Z -> X -> Y"}, "CausalDiagram.parse"),
+        ({"diagram": [("X", "Y")]}, "CausalDiagram is needed here"),
         ({"diagram": parse("Z -> X -> Y", latent=["X"])}, "'X' is latent"),
     ],
 )

@@ -20,7 +20,7 @@ TIME_LIMIT = 30.0
 
 def bounds(
     query: str,
-    diagram: CausalDiagram,
+    diagram: CausalDiagram | str,
     records: Any,
     weights: str | None = None,
     levels: Mapping[str, Iterable[Label]] | None = None,
@@ -54,7 +54,7 @@ def bounds(
 def relax(
     assumption: str,
     query: str,
-    diagram: CausalDiagram,
+    diagram: CausalDiagram | str,
     records: Any,
     by: Iterable[float] = (0, 0.01, 0.02, 0.05, 0.1, 0.2, 0.5, 1),
     *,
@@ -97,4 +97,6 @@ def relax(
             rows.append((float(amount), answer.lower, answer.upper, answer.sharp, False))
         except ContradictionError:
             rows.append((float(amount), math.nan, math.nan, False, True))
-    return pd.DataFrame(rows, columns=["by", "lower", "upper", "sharp", "refuted"])
+    table = pd.DataFrame(rows, columns=["by", "lower", "upper", "sharp", "refuted"])
+    table.attrs["measure"] = query
+    return table

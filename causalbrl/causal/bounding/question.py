@@ -102,7 +102,7 @@ class Question:
 
 def read_question(
     query: str,
-    diagram: CausalDiagram,
+    diagram: CausalDiagram | str,
     records: Any,
     weights: str | None,
     levels: Mapping[str, Iterable[Label]] | None,
@@ -111,11 +111,7 @@ def read_question(
     assumptions: Iterable[str] | None,
     experiments: Mapping[Any, Any] | None,
 ) -> Question:
-    if not isinstance(diagram, CausalDiagram):
-        raise ModelError(
-            f"bounds takes a query, a cb.CausalDiagram and records, but the second is "
-            f"{type(diagram).__name__}. Make one with cb.CausalDiagram.parse('X -> Y, X <-> Y')."
-        )
+    diagram = CausalDiagram.of(diagram)
     for argument, given in ("levels", levels), ("ranges", ranges), ("experiments", experiments):
         if not (given is None or isinstance(given, Mapping)):
             raise ModelError(f"{argument}= takes a dict whose keys are variables.")

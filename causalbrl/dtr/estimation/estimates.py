@@ -6,19 +6,21 @@ from dataclasses import dataclass, field
 from functools import cached_property
 
 import numpy as np
+import pandas as pd
 from scipy.special import stdtrit
 
-from causalbrl.causal.answer import NO_SAMPLE_SIZE, format_pair
+from causalbrl.causal.answer import NO_SAMPLE_SIZE, format_pair, interval_columns
 from causalbrl.dtr.cohort import Cohort
 from causalbrl.errors import DataError
 from causalbrl.numerics import arguments
 from causalbrl.numerics.arrays import Floats, Ints, sums
+from causalbrl.records.display import Tabular, upright
 
 Spread = tuple[float, float]  # a standard error, and its degrees of freedom
 
 
 @dataclass(frozen=True, eq=False)
-class Estimate:
+class Estimate(Tabular):
     """It is right only if the histories hold all that confounds the treatments.
 
     >>> records = {"X": [0, 0, 1, 1], "Y": [0, 1, 0, 1], "n": [30, 10, 12, 48]}
@@ -48,6 +50,23 @@ class Estimate:
         error, freedom = self._spread
         margin = float(stdtrit(freedom, (1 + level) / 2) * error) if freedom >= 1 else math.inf
         return self.estimate - margin, self.estimate + margin
+
+    def to_frame(self, level: float = 0.95) -> pd.DataFrame:
+        """One row, so that `pandas.concat` makes a table of many estimates."""
+        error, (low, high), how = np.nan, (np.nan, np.nan), NO_SAMPLE_SIZE
+        if self.find_spread is not None:
+            error, (low, high), how = (
+                self.standard_error,
+                self.confidence_interval(level),
+                "Student",
+            )
+        row = {"question": self.question, "estimate": self.estimate, "standard_error": error}
+        row |= {"ci_lower": low, "ci_upper": high}
+        row |= {"method": f"{self.method}; assumes no hidden confounding"}
+        return pd.DataFrame([row | interval_columns(level, how, self.thinnest_cell)])
+
+    def _shown(self) -> tuple[str, pd.DataFrame]:
+        return upright(self.to_frame())
 
     def __repr__(self) -> str:
         interval = "no confidence interval: the weights are not counts"
