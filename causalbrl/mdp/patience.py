@@ -39,10 +39,11 @@ class Patient(NamedTuple):
         return self.chance_start, self.laws
 
 
-def patient_if_worthwhile(outlook: Outlook) -> Outlook | Patient:
+def patient_model(outlook: Outlook) -> Patient | None:
+    """None unless many transitions share a few chances."""
     backup = outlook.backup
     if len(backup.reward) < max(FEWEST_TRANSITIONS, 10 * len(backup.chance)):
-        return outlook
+        return None
     swept = backup.chance.copy(), backup.lift.copy(), backup.bonus.copy()
     return Patient(*outlook, swept, np.array([math.inf, 0.0, 0.0]), float(np.ptp(backup.reward)))
 

@@ -9,12 +9,13 @@ import numpy as np
 
 from causalbrl.errors import ModelError
 from causalbrl.mdp.boxes import boxed
+from causalbrl.mdp.dense import dense_model
 from causalbrl.mdp.flat import build_flat_model, count_all
 from causalbrl.mdp.flat_prior import FlatPrior
 from causalbrl.mdp.flat_rewards import flat_rewards
 from causalbrl.mdp.observations import UNSEEN, Observations, Sightings, one_step
 from causalbrl.mdp.optimism import Optimism, Outlook, build_outlook
-from causalbrl.mdp.patience import patient_if_worthwhile
+from causalbrl.mdp.patience import patient_model
 from causalbrl.mdp.prior import MDPPrior
 from causalbrl.mdp.structure import Structure
 from causalbrl.numerics.arrays import Floats
@@ -190,8 +191,10 @@ def optimistic(
 
     def build(prior: MDPPrior, reward: Floats) -> Any:
         outlook = outlook_of(prior, reward, optimism, discount)
-        if bounds is None:
-            return outlook if is_empirical else patient_if_worthwhile(outlook)
-        return outlook._replace(backup=boxed(outlook.backup, *bounds.box(prior.layout)))
+        if bounds is not None:
+            return outlook._replace(backup=boxed(outlook.backup, *bounds.box(prior.layout)))
+        if is_empirical:
+            return outlook
+        return dense_model(outlook, prior.available) or patient_model(outlook) or outlook
 
     return TableKnowledge(prior, rewards, build, is_empirical)
