@@ -7,7 +7,7 @@ steps at which another action was taken could have gone anywhere, and paid anyth
 from collections.abc import Iterable
 from dataclasses import replace
 from functools import cached_property
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -21,7 +21,11 @@ from causalbrl.mdp.space import OnSpace, Space, levels
 from causalbrl.numerics import arguments
 from causalbrl.numerics.arrays import Array, Floats, frozen, group_rows, sums
 from causalbrl.numerics.intervals import mean_floor
+from causalbrl.records.display import Tabular
 from causalbrl.records.levels import Label
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 MOST_CELLS = 20_000_000
 LEVEL = 0.95
@@ -90,7 +94,7 @@ def mdp_bounds(
     return MDPBounds(space, log, reward_range)
 
 
-class MDPBounds(OnSpace):
+class MDPBounds(OnSpace, Tabular):
     """What `mdp_bounds` returns. `lower` and `upper` are at the observed frequencies.
 
     All else is widened for sampling error, to hold at once with chance `level`; None leaves that
@@ -176,7 +180,26 @@ class MDPBounds(OnSpace):
         """The policy with the best worst case. Its `values` are what it is sure to earn."""
         values, q_values, error = self._extreme(-1, discount, rewards, level)
         policy = self.space.actions.decode(q_values.argmax(axis=1))
-        return Solution(frozen(values), frozen(policy), frozen(q_values), error)
+        found = frozen(values), frozen(policy), frozen(q_values), error
+        return Solution(*found, states=self.states, actions=self.actions)
+
+    def to_frame(self, level: float = LEVEL) -> "pd.DataFrame":
+        """One row a transition: its bounds, then their widened ends as `low` and `high`.
+
+        `tried` is how often the log took the action in the state.
+
+        >>> cb.mdp_bounds([0, 0, 0, 0], [0, 0, 0, 1], [1, 1, 0, 1], 2, 2).to_frame().iloc[:2, :6]
+           state  action  next_state  tried  lower  upper
+        0      0       0           0      3   0.25   0.50
+        1      0       0           1      3   0.50   0.75
+        """
+        import pandas as pd
+
+        layout = self._layout
+        ends = (*self.box(layout, None), *self.box(layout, level))
+        columns = self.space.columns(layout.pair, layout.next_state)
+        columns["tried"] = self._tried[layout.pair].astype(np.int64)
+        return pd.DataFrame(columns | dict(zip(("lower", "upper", "low", "high"), ends, strict=True)))
 
     def box(self, layout: Layout, level: float | None = LEVEL) -> tuple[Floats, Floats]:
         """Bounds on each transition of a layout, which may tell more apart than the log does."""

@@ -1,9 +1,10 @@
 """The flat prior, kept as one concentration and a list of counts."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import cached_property
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 from scipy.special import gammaln
@@ -15,10 +16,14 @@ from causalbrl.mdp.prior import MDPPrior
 from causalbrl.mdp.rewards import numbers
 from causalbrl.mdp.space import Space
 from causalbrl.mdp.structure import Structure
+from causalbrl.mdp.summary import beta_interval, summary, tails
 from causalbrl.mdp.support import independent_rows
 from causalbrl.numerics import arguments
 from causalbrl.numerics.arrays import Array, Floats, group_rows, sums
 from causalbrl.numerics.value import Value
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 MOST_LISTED = 8_000_000
 
@@ -100,6 +105,32 @@ class FlatPrior(MDPPrior):
         totals = counts.sum(axis=1, keepdims=True)
         return np.divide(counts, totals, out=counts, where=totals > 0).reshape(space.shape)
 
+    def to_frame(self, level: float = 0.95, draws: int = 2000, seed: int = 0) -> "pd.DataFrame":
+        """One row a transition, under the names of its state, action and next state.
+
+        >>> cb.MDPPrior.flat(2, 1).update([0], [0], [1]).to_frame().round(2)[:2]
+           state  action  next_state  mean   low  high
+        0      0       0           0  0.25  0.00  0.85
+        1      0       0           1  0.75  0.15  1.00
+        """
+        self._check_listable("mean_transitions()")
+        return self._summary(tails(level), {}, math.inf)
+
+    def _summary(self, quantiles: Floats, drawn: dict[str, Floats], most: float) -> "pd.DataFrame":
+        live, seen, values = self.space.live_pairs, self.seen, self.reward_values
+        size, per_state = int(min(len(live) * self.width, most)), self.width // self.num_states
+        row, outcome = np.divmod(np.arange(size), self.width)
+        names = self.space.columns(live[row], outcome // per_state)
+        cell = live.searchsorted(seen.pair) * self.width + seen.where * per_state
+        if values is not None:
+            names["reward"] = values[outcome % per_state]
+            cell += values.searchsorted(seen.reward)
+        kept = np.isin(seen.pair, live) & (cell < size)
+        own = self.concentration + sums(cell[kept], self.times[kept], size)
+        total = sums(seen.pair, self.times, self.space.pairs)[live[row]]
+        total += self.concentration * self.width
+        return summary(names, own / total, beta_interval(own, total, quantiles))
+
     def extent(self) -> tuple[int, float]:
         return len(self.space.live_pairs), self.concentration
 
@@ -118,14 +149,16 @@ class FlatPrior(MDPPrior):
         listed = Observations(seen.pair, seen.where, seen.reward * is_live, ends, {}, "", ended)
         return self._listed[0].counted(listed, self.times)
 
-    def _layout(self) -> Layout:
-        live, values = self.space.live_pairs, self.reward_values
-        if len(live) * self.width > MOST_LISTED:
+    def _check_listable(self, way_out: str) -> None:
+        if (count := len(self.space.live_pairs) * self.width) > MOST_LISTED:
             raise LimitError(
-                f"This needs all {len(live) * self.width:,} transitions of the flat prior, past "
-                f"the limit of {MOST_LISTED:,}. Use an agent that does not sample and has no "
-                "bounds, such as BOLT, or cb.MDPPrior.sparse."
+                f"This needs all {count:,} transitions of the flat prior, past the limit of "
+                f"{MOST_LISTED:,}. Use {way_out}, or cb.MDPPrior.sparse."
             )
+
+    def _layout(self) -> Layout:
+        self._check_listable("an agent that does not sample and has no bounds, such as BOLT")
+        live, values = self.space.live_pairs, self.reward_values
         next_state = np.arange(self.num_states).repeat(self.width // self.num_states)
         layout = Layout.of(self.space, live.repeat(self.width), np.tile(next_state, len(live)))
         if values is None:

@@ -1,6 +1,7 @@
 """Conjugate priors over MDPs, and their posteriors."""
 
 import copy
+import math
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
@@ -8,10 +9,10 @@ from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
-from causalbrl.errors import DataError, ModelError, suggestion
+from causalbrl.errors import DataError, LimitError, ModelError, suggestion
 from causalbrl.mdp.belief import Belief, fill_draws, fill_slot_chances, record_all
 from causalbrl.mdp.laws import Laws
-from causalbrl.mdp.layout import Layout
+from causalbrl.mdp.layout import MOST_DENSE_CELLS, Layout
 from causalbrl.mdp.likelihood import log_likelihood
 from causalbrl.mdp.model import MDP, rounding_allowance
 from causalbrl.mdp.observations import UNSEEN, Observations, Sightings, coded, match
@@ -19,18 +20,22 @@ from causalbrl.mdp.optimism import mean_chances
 from causalbrl.mdp.rewards import numbers
 from causalbrl.mdp.space import OnSpace, Space, levels
 from causalbrl.mdp.structure import Structure
+from causalbrl.mdp.summary import beta_interval, site_columns, summary, tails
 from causalbrl.numerics import arguments
 from causalbrl.numerics.arrays import Array, Floats, Ints, sums
 from causalbrl.numerics.blocks import Blocks, Site
 from causalbrl.numerics.seeds import generator, streams
 from causalbrl.numerics.value import Value
+from causalbrl.records.display import MOST_SHOWN_ROWS, Tabular
 from causalbrl.records.levels import Label
 
 if TYPE_CHECKING:
+    import pandas as pd
+
     from causalbrl.mdp.cluster_prior import ClusterPrior
 
 
-class MDPPrior(OnSpace):
+class MDPPrior(OnSpace, Tabular):
     """A distribution over transition probabilities. It never changes; `update` makes a new one.
 
     >>> from causalbrl.models import chain
@@ -185,12 +190,59 @@ class MDPPrior(OnSpace):
     def sample(self, seed: int | None = None, draws: int | None = None) -> dict[str, Floats]:
         """One draw of every site, in the form that `to_mdp` takes, or `draws` of them stacked."""
         count = 1 if draws is None else arguments.whole("draws", draws)
+        if count * len(self.blocks.concentration) > MOST_DENSE_CELLS:
+            raise LimitError(
+                f"{count:,} draws of {len(self.blocks.concentration):,} probabilities pass the "
+                f"limit of {MOST_DENSE_CELLS:,} cells. Ask for fewer draws at a time."
+            )
         values = np.empty((count, len(self.blocks.concentration)))
         self._fill_draws(streams(seed), values)
         return {
-            name: np.stack([site.value_of(row) for row in values])[slice(None) if draws else 0]
+            name: site.value_of(values if draws else values[0]).copy()
             for name, site in self.blocks.sites.items()
         }
+
+    def to_frame(self, level: float = 0.95, draws: int = 2000, seed: int = 0) -> "pd.DataFrame":
+        """One row an unknown probability: its mean, and a central interval from `low` to `high`.
+
+        The interval is exact, unless the site's posterior is a mixture. Then it is from `draws`.
+
+        >>> from causalbrl.models import chain
+        >>> chain.prior("semi").update([0, 1], [0, 0], [1, 2]).to_frame().round(3)
+           site index  mean    low   high
+        0  slip  (0,)  0.25  0.008  0.708
+        1  slip  (1,)  0.50  0.025  0.975
+        """
+        quantiles = tails(level)
+        is_mixed = any(map(self._is_mixture, self.blocks.sites.values()))
+        return self._summary(quantiles, self.sample(seed, draws) if is_mixed else {}, math.inf)
+
+    def _summary(self, quantiles: Floats, drawn: dict[str, Floats], most: float) -> "pd.DataFrame":
+        """The first `most` rows. A mixture with no draws gets no interval."""
+        import pandas as pd
+
+        counts, parts = self._belief.counts, []
+        totals = self.blocks.totals(counts)[self.blocks.of_entry]
+        for name, site in self.blocks.sites.items():
+            size = int(min(math.prod(site.value_shape), most))
+            if not self._is_mixture(site):
+                own, total = (site.value_of(part).ravel()[:size] for part in (counts, totals))
+                mean, ends = own / total, beta_interval(own, total, quantiles)
+            else:
+                mean, ends = self.mean(name).ravel()[:size], np.full((2, size), np.nan)
+                if drawn:
+                    ends = np.quantile(drawn[name].reshape(-1, size), quantiles, axis=0)
+            parts.append(summary(site_columns(site, size), mean, ends))
+            if (most := most - size) == 0:
+                break
+        nothing = summary({"site": [], "index": []}, np.empty(0), np.empty((2, 0)))
+        return pd.concat(parts or [nothing], ignore_index=True)
+
+    def _shown(self) -> "tuple[str, pd.DataFrame]":
+        frame = self._summary(tails(0.95), {}, MOST_SHOWN_ROWS + 1)
+        is_partial = len(frame) > MOST_SHOWN_ROWS or frame["low"].isna().any()
+        caption = f"{self!r}, with 95% intervals" + ". The rest is in to_frame()" * bool(is_partial)
+        return caption, frame[:MOST_SHOWN_ROWS]
 
     def log_marginal_likelihood(self, seed: int | None = None, particles: int = 4000) -> Value:
         """The log of the chance that the original prior gave to all that has been observed.

@@ -1,8 +1,8 @@
 """Optimal values and policies of a known MDP, and the value of a given policy."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from scipy.sparse import csr_array
@@ -16,20 +16,52 @@ from causalbrl.mdp.space import Space
 from causalbrl.mdp.toy_text import is_environment, read_model
 from causalbrl.numerics import arguments
 from causalbrl.numerics.arrays import Array, Floats, frozen, indices
+from causalbrl.records.display import Tabular
+from causalbrl.records.levels import Label
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 LARGEST_VALUE = 1e300
 MOST_VALUES = 100_000_000
 
 
 @dataclass(frozen=True, eq=False)
-class Solution:
-    """What `solve` found. Arrays follow the order of the world's states and actions."""
+class Solution(Tabular):
+    """What `solve` found. Arrays follow the order of the world's states and actions.
+
+    >>> from causalbrl.models import chain
+    >>> solution = cb.solve(chain.world())
+    >>> solution.policy, solution.values[0].round(3)
+    (array([0, 0, 0, 0, 0]), np.float64(6.138))
+    """
 
     values: Floats  # (S,), each within `error` of the optimal value
     policy: Array  # (S,): the action to take, first of all if there is a horizon
     q_values: Floats  # (S, A), with −∞ for an action that is not available
     error: float
     schedule: Array | None = None  # (horizon, S): the action at each step, if there is a horizon
+    states: Sequence[Label] = ()  # their names; with none, they are numbered
+    actions: Sequence[Label] = ()
+
+    def to_frame(self) -> "pd.DataFrame":
+        """One row a state: its value, its best action, and Q for each action that is available.
+
+        >>> world = cb.MDP([[[1.0], [1.0]]], [[0.0, 1.0]], states=["home"], actions=["nap", "dig"])
+        >>> cb.solve(world, discount=0.5).to_frame()
+          state  value action  Q(nap)  Q(dig)
+        0  home    2.0    dig     1.0     2.0
+        """
+        import pandas as pd
+
+        states, actions = map(range, self.q_values.shape)
+        best = {"state": self.states or states, "value": self.values, "action": self.policy}
+        names = [f"Q({action})" for action in self.actions or actions]
+        q_values = np.where(np.isfinite(self.q_values), self.q_values, np.nan)
+        return pd.concat([pd.DataFrame(best), pd.DataFrame(q_values, columns=names)], axis=1)
+
+    def _shown(self) -> "tuple[str, pd.DataFrame]":
+        return f"Values, each within {self.error:.1g}", self.to_frame()
 
     def __repr__(self) -> str:
         with np.printoptions(precision=4, threshold=12):
@@ -79,9 +111,8 @@ def solve(
         world.space, _tables(world, discount, horizon), tolerance, horizon
     )
     schedule = frozen(world.space.actions.decode(best))
-    return Solution(
-        frozen(values), schedule[0], frozen(q_values), error, schedule if horizon else None
-    )
+    found = frozen(values), schedule[0], frozen(q_values), error
+    return Solution(*found, schedule if horizon else None, world.states, world.actions)
 
 
 def evaluate(

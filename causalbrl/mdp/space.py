@@ -8,7 +8,7 @@ import numpy as np
 
 from causalbrl.errors import DataError, LimitError, ModelError, listing
 from causalbrl.numerics import arguments
-from causalbrl.numerics.arrays import Bools, Ints
+from causalbrl.numerics.arrays import Array, Bools, Ints
 from causalbrl.records.levels import Label, Levels
 
 MOST_PAIRS = 5_000_000
@@ -77,6 +77,15 @@ class Space:
         state, action = divmod(int(pair), len(self.actions))
         text = f"state {self.states[state]!r}, action {self.actions[action]!r}"
         return text if next_state is None else f"{text}, next state {self.states[next_state]!r}"
+
+    def columns(self, pair: Array, next_state: Array) -> dict[str, Array]:
+        """The names of some transitions, for a table."""
+        state, action = np.divmod(pair, len(self.actions))
+        return {
+            "state": self.states.decode(state),
+            "action": self.actions.decode(action),
+            "next_state": self.states.decode(next_state.astype(np.int64)),
+        }
 
     def unavailable(self, pair: Any, remark: str = "") -> DataError:
         state, action = divmod(int(pair), len(self.actions))

@@ -33,9 +33,10 @@ class Site:
         return self.shape[:-1] if self.is_beta else self.shape
 
     def value_of(self, entries: Array, offset: int | None = None) -> Array:
-        """The site's value, as Pyro shapes it, out of an array over all entries."""
+        """The site's value, as Pyro shapes it, out of an array whose last axis is all entries."""
         first = self.first if offset is None else offset
-        own = entries[first : first + math.prod(self.shape)].reshape(self.shape)
+        own = entries[..., first : first + math.prod(self.shape)]
+        own = own.reshape(*entries.shape[:-1], *self.shape)
         return own[..., 1] if self.is_beta else own
 
 

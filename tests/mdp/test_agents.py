@@ -13,6 +13,7 @@ from scipy import sparse, stats
 from scipy.special import expit
 
 import causalbrl as cb
+from causalbrl.mdp.dense import Dense
 from causalbrl.mdp.patience import Patient
 
 REWARDS = np.fromfunction(np.vectorize(chain.reward), (5, 2, 5), dtype=int)
@@ -56,6 +57,27 @@ def test_beb_adds_its_bonus_to_the_mean_model(full, seen, beta):
     total = counts.sum(-1)
     expected = optimal_q((counts / total[..., None])[:, :, None], REWARDS, beta / (1 + total))
     assert agent.q_values() == pytest.approx(expected, abs=1e-7)
+
+
+@given(st.integers(0, 999), st.integers(1, 20), st.integers(1, 3), st.sampled_from([0, 3, None]))
+def test_side_by_side_sweeps_keep_within_half_the_plain_error(seed, states, actions, eta):
+    generator, shape = np.random.default_rng(seed), (states, actions, states)
+    possible = generator.random(shape) < 0.7
+    possible[:, 1:] &= generator.random((states, actions - 1, 1)) < 0.8
+    possible[:, 0, 0] = True
+    rewards, counts = generator.normal(-seed % 3 - 1, size=shape), 0.5 * possible
+    agent = cb.BOLT(cb.MDPPrior.sparse(possible, 0.5), rewards, eta, tolerance=0.001)
+    assert isinstance(agent.knowledge.model, Dense)
+    for transition in generator.choice(np.argwhere(possible), 30):
+        agent.act(transition[0])
+        agent.observe(*transition)
+        counts[tuple(transition)] += 1
+    boosted = counts[:, :, None] + agent.knowledge.model.pace[0] * possible[..., None] * np.eye(states)
+    chances = boosted / np.maximum(boosted.sum(-1, keepdims=True), 1e-9)
+    first = possible.argmax(-1)[..., None, None]  # stands in for the outcomes that cannot be boosted
+    chances = np.where(possible[..., None], chances, np.take_along_axis(chances, first, 2))
+    expected = optimal_q(chances, rewards, np.where(possible.any(-1), 0, -np.inf))
+    assert agent.q_values() == pytest.approx(expected, abs=0.0005 * 0.95**2 / 0.05)
 
 
 def slip_then_wind():
