@@ -199,7 +199,9 @@ class MDPBounds(OnSpace, Tabular):
         ends = (*self.box(layout, None), *self.box(layout, level))
         columns = self.space.columns(layout.pair, layout.next_state)
         columns["tried"] = self._tried[layout.pair].astype(np.int64)
-        return pd.DataFrame(columns | dict(zip(("lower", "upper", "low", "high"), ends, strict=True)))
+        return pd.DataFrame(
+            columns | dict(zip(("lower", "upper", "low", "high"), ends, strict=True))
+        )
 
     def box(self, layout: Layout, level: float | None = LEVEL) -> tuple[Floats, Floats]:
         """Bounds on each transition of a layout, which may tell more apart than the log does."""

@@ -3,14 +3,15 @@
 Numba vectorises only long loops by itself. LLVM splits these into whatever the processor has.
 """
 
+from collections.abc import Callable
 from typing import Any
 
-from llvmlite import ir
-from numba import types
+from llvmlite import ir  # type: ignore[import-untyped]
+from numba import extending, types
 from numba.core.cgutils import get_or_insert_function
-from numba.extending import intrinsic, models, register_model
 
 LANES = 8
+intrinsic: Callable[[Callable[..., Any]], Any] = extending.intrinsic
 _VECTOR = ir.VectorType(ir.DoubleType(), LANES)
 
 
@@ -19,7 +20,9 @@ class _Lanes(types.Type):
 
 
 _lanes = _Lanes("lanes")
-register_model(_Lanes)(lambda manager, kind: models.PrimitiveModel(manager, kind, _VECTOR))
+extending.register_model(_Lanes)(
+    lambda manager, kind: extending.models.PrimitiveModel(manager, kind, _VECTOR)
+)
 
 
 def _address(context: Any, builder: Any, signature: Any, array: Any, at: Any) -> Any:

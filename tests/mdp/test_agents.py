@@ -72,9 +72,13 @@ def test_side_by_side_sweeps_keep_within_half_the_plain_error(seed, states, acti
         agent.act(transition[0])
         agent.observe(*transition)
         counts[tuple(transition)] += 1
-    boosted = counts[:, :, None] + agent.knowledge.model.pace[0] * possible[..., None] * np.eye(states)
+    boosted = counts[:, :, None] + agent.knowledge.model.pace[0] * possible[..., None] * np.eye(
+        states
+    )
     chances = boosted / np.maximum(boosted.sum(-1, keepdims=True), 1e-9)
-    first = possible.argmax(-1)[..., None, None]  # stands in for the outcomes that cannot be boosted
+    first = possible.argmax(-1)[
+        ..., None, None
+    ]  # stands in for the outcomes that cannot be boosted
     chances = np.where(possible[..., None], chances, np.take_along_axis(chances, first, 2))
     expected = optimal_q(chances, rewards, np.where(possible.any(-1), 0, -np.inf))
     assert agent.q_values() == pytest.approx(expected, abs=0.0005 * 0.95**2 / 0.05)

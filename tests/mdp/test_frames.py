@@ -51,7 +51,9 @@ def test_a_mixtures_interval_comes_from_draws():
     posterior = river_swim.prior().update([0] * 200, [0] * 200, [0] * 200)
     row = posterior.to_frame(0.8).iloc[0]
     total = stats.beta(202, 1)
-    below = [integrate.quad(lambda t, x=x: total.pdf(t) * min(x / t, 1), 0.8, 1)[0] for x in row[3:]]
+    below = [
+        integrate.quad(lambda t, x=x: total.pdf(t) * min(x / t, 1), 0.8, 1)[0] for x in row[3:]
+    ]
     assert below == pytest.approx([0.1, 0.9], abs=0.025)
 
 
