@@ -58,6 +58,9 @@ _HOMES = {
     "evaluate": "mdp.solving",
     "solve": "mdp.solving",
     "Value": "numerics.value",
+    "binned": "records.bins",
+    "read_records": "records.frames",
+    "visits": "records.visits",
     "Transition": "tracing.transition",
 }
 _MODULES = ("datasets", "errors", "models", "plots", "queries", "theory")
@@ -116,6 +119,9 @@ if TYPE_CHECKING:
     from causalbrl.mdp.solving import evaluate as evaluate
     from causalbrl.mdp.solving import solve as solve
     from causalbrl.numerics.value import Value as Value
+    from causalbrl.records.bins import binned as binned
+    from causalbrl.records.frames import read_records as read_records
+    from causalbrl.records.visits import visits as visits
     from causalbrl.tracing.transition import Transition as Transition
 else:
 

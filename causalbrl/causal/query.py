@@ -87,7 +87,7 @@ class Word:
         """The label that was meant: 1 matches 1.0 and True, and quotes prefer text."""
         truth = {"true": True, "false": False}.get(self.text.lower())
         readings = [self.text, self.number] if self.quoted else [self.number, self.text]
-        for reading in [*readings, truth]:
+        for reading in [*readings, truth, levels.as_truth(self.text)]:
             if reading is not None and reading in levels:
                 return levels[levels.code(reading)]
         for label in levels.labels:

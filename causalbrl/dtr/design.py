@@ -172,7 +172,7 @@ class DTR:
         for name in self.continuous:
             raise ModelError(
                 f"Covariate {name!r} is continuous, and this needs a table of histories. Bin it "
-                "first: with pandas.cut in records, or by a pyro.deterministic site in a model. "
+                "first: with cb.binned in records, or by a pyro.deterministic site in a model. "
                 "cb.estimate, and dtr_bounds with gamma=, need no bins."
             )
 

@@ -8,7 +8,7 @@ import pandas as pd
 
 from causalbrl.causal.rules import Rules, Seen, check_rules
 from causalbrl.errors import ModelError
-from causalbrl.records.counts import column_names, open_records, read_rows
+from causalbrl.records.frames import column_names, open_records, read_rows
 
 if TYPE_CHECKING:
     from causalbrl.dtr.design import DTR

@@ -1,23 +1,24 @@
 """Any frame, reduced to its distinct rows and how often each occurs."""
 
-import os
+import re
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from causalbrl.errors import DataError, suggestion
+from causalbrl.errors import DataError
 from causalbrl.numerics.arrays import Bools, Floats, Ints, group_rows, sums, widen
 from causalbrl.numerics.intervals import resampled
-from causalbrl.records.files import read_file
+from causalbrl.records.distinct import Distinct, distinct_rows
+from causalbrl.records.frames import open_columns
 from causalbrl.records.levels import Label, Levels, in_order, plain
 from causalbrl.records.sheets import tidy
 
 MISSING = -1
 MOST_FRACTIONAL_LEVELS = 20
+_MARGIN = re.compile(r"(grand |sub-?)?totals?:?|sum:?|all|overall|both|combined", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -33,6 +34,10 @@ class Column:
         fractional = sum(isinstance(label, float) for label in self.labels)
         if fractional > MOST_FRACTIONAL_LEVELS:
             raise self.continuous()
+        self.check_spellings()
+        return Levels(self.name, self.labels)
+
+    def check_spellings(self) -> None:
         spellings: dict[str, Label] = {}
         for label in self.labels:
             other = spellings.setdefault(tidy(label).casefold(), label)
@@ -41,12 +46,11 @@ class Column:
                     f"Column {self.name!r} holds both {other!r} and {label!r}. Spell them alike "
                     "if they are one value, or list both in levels= if they are two."
                 )
-        return Levels(self.name, self.labels)
 
     def continuous(self) -> DataError:
         return DataError(
             f"Column {self.name!r} has {len(self.labels):,} distinct numbers, so it looks "
-            "continuous. Bin it first, with pandas.cut or pandas.qcut, or list its levels. An "
+            "continuous. Bin it with cb.binned (--cut or --quantiles), or list its levels. An "
             "outcome can instead be given a range."
         )
 
@@ -54,7 +58,11 @@ class Column:
         """Each row's code in `levels`; missing values stay MISSING."""
         used = np.unique(self.codes[self.codes != MISSING])
         table = np.full(len(self.labels) + 1, MISSING)
-        table[used] = [levels.code(self.labels[code]) for code in used]
+        for code in used:  # a file's 1 was typed as "1", and may be declared so
+            label = self.labels[code]
+            table[code] = levels.code(
+                label if label in levels or str(label) not in levels else str(label)
+            )
         return table[self.codes]
 
 
@@ -93,18 +101,24 @@ def count_rows(
         raise DataError("weights= takes the name of the column of counts, not the counts.")
     if weights in names:
         raise DataError(f"Column {weights!r} cannot be both the weights and a variable.")
-    frame, repeats = _as_pandas(records, [*names, *([] if weights is None else [weights])])
+    opened = open_columns(records, [*names, *([] if weights is None else [weights])], weights)
+    frame, repeats, summed = distinct_rows(opened, weights) if merge else Distinct.each(opened)
     if len(frame) == 0:
         raise DataError("The records have no rows.")
-    columns = [_read_column(frame[name], name) for name in names if name not in numeric]
-    numbers = {name: _read_numbers(frame[name]) for name in names if name in numeric}
+    columns = [read_column(frame[name], name) for name in names if name not in numeric]
+    numbers = {name: read_numbers(frame[name]) for name in names if name in numeric}
     gaps = {column.name: column.codes == MISSING for column in columns}
     gaps |= {name: np.isnan(values) for name, values in numbers.items()}
     for name in names:
         if name not in may_be_missing:
-            _refuse_missing(frame[name], gaps[name], repeats)
+            refuse_missing(frame[name], gaps[name], repeats)
     each = np.ones(len(frame)) if weights is None else _read_weights(frame[weights], repeats)
-    total, first = each * repeats, np.arange(len(frame))
+    total, first = each * repeats if summed is None else summed, np.arange(len(frame))
+    if weights is not None:
+        if not total.any():
+            raise DataError(f"Every weight in column {weights!r} is zero.")
+        for column in columns:
+            _refuse_margin(column, total)
     if merge:
         group, first = group_rows(
             [*(column.codes for column in columns), *numbers.values()], len(frame)
@@ -119,83 +133,30 @@ def count_rows(
     )
 
 
-def _read_numbers(series: pd.Series) -> Floats:
-    numbers = (
-        series
-        if series.dtype.kind in "biuf"
-        else pd.to_numeric(series.astype(object), errors="coerce")
-    )
-    values = widen(
+def _as_numbers(series: pd.Series) -> Floats:
+    """NaN for whatever is not a number."""
+    numbers = series
+    if series.dtype.kind not in "biuf":
+        codes, distinct = pd.factorize(series)
+        distinct = pd.to_numeric(pd.Series([*distinct, None], dtype=object), errors="coerce")
+        numbers = distinct.iloc[codes]
+    return widen(
         numbers.to_numpy(np.float32 if numbers.dtype == np.float32 else np.float64, na_value=np.nan)
     )
+
+
+def read_numbers(series: pd.Series) -> Floats:
+    values = _as_numbers(series)
     if (wrong := np.isinf(values) | (np.isnan(values) & series.notna().to_numpy())).any():
         raise DataError(
             f"Column {series.name!r} has the value {plain(series[wrong].iloc[0])!r}, which is not "
-            f"a finite number. List a text outcome worst first, as in "
+            f"a finite number. If it is a text outcome, list it worst first, as in "
             f"levels={{{series.name!r}: ['died', 'lived']}}."
         )
     return values
 
 
-def read_rows(records: Any, names: list[str]) -> pd.DataFrame:
-    """The named columns, with every row in its place."""
-    frame = open_records(records, names)
-    _check_columns(names, column_names(frame))
-    if isinstance(frame, pd.DataFrame):
-        return frame[names]
-    return pd.DataFrame(frame.collect().to_dict(as_series=False))[names]
-
-
-def column_names(frame: Any) -> list[Any]:
-    return list(frame.columns if isinstance(frame, pd.DataFrame) else frame.collect_schema())
-
-
-def open_records(records: Any, names: Sequence[str]) -> Any:
-    """A pandas frame, or a lazy narwhals one. `names` are the columns to look for in a file."""
-    if isinstance(records, str | os.PathLike):
-        records = read_file(Path(records), names)
-    if isinstance(records, Mapping | list):
-        try:
-            records = pd.DataFrame(records)
-        except (ValueError, TypeError) as error:
-            raise DataError(f"The records do not form a table: {error}.") from error
-    if isinstance(records, pd.DataFrame):
-        return records
-
-    import narwhals as nw
-
-    try:
-        return nw.from_native(records).lazy()
-    except (TypeError, AttributeError) as error:
-        raise DataError(
-            f"The records must be a DataFrame or a path, not {type(records).__name__}."
-        ) from error
-
-
-def _as_pandas(records: Any, names: list[str]) -> tuple[pd.DataFrame, Floats]:
-    """The needed columns, and how many of the user's rows each row stands for."""
-    frame = open_records(records, names)
-    _check_columns(names, column_names(frame))
-    if isinstance(frame, pd.DataFrame):
-        return frame[names], np.ones(len(frame))
-
-    import narwhals as nw
-
-    size = nw.generate_temporary_column_name(8, names)
-    counted = frame.group_by(names).agg(nw.len().alias(size)).collect().to_dict(as_series=False)
-    repeats = np.array(counted.pop(size), np.float64)
-    return pd.DataFrame(counted, [None] * len(repeats)), repeats  # these rows have no numbers
-
-
-def _check_columns(names: list[str], present: list[Any]) -> None:
-    for name in names:
-        if name not in present:
-            raise DataError(f"The records have no column {name!r}. {suggestion(name, present)}")
-        if present.count(name) > 1:
-            raise DataError(f"The records have {present.count(name)} columns named {name!r}.")
-
-
-def _read_column(series: pd.Series, name: str) -> Column:
+def read_column(series: pd.Series, name: str) -> Column:
     try:
         codes, distinct = pd.factorize(series)
     except TypeError as error:
@@ -211,26 +172,40 @@ def _read_column(series: pd.Series, name: str) -> Column:
 
 
 def _read_weights(series: pd.Series, repeats: Floats) -> Floats:
-    _refuse_missing(series, series.isna().to_numpy(), repeats)
-    weights = pd.to_numeric(series, errors="coerce").to_numpy(np.float64, na_value=np.nan)
+    refuse_missing(series, series.isna().to_numpy(), repeats)
+    weights = _as_numbers(series)
     for wrong, fault in (~np.isfinite(weights), "not finite numbers"), (weights < 0, "negative"):
         if wrong.any():
             raise DataError(
                 f"{repeats[wrong].sum():,.0f} of the weights in column {series.name!r} are "
                 f"{fault}, such as {plain(series[wrong].iloc[0])!r}. Weights count records."
             )
-    if not weights.any():
-        raise DataError(f"Every weight in column {series.name!r} is zero.")
     return weights
 
 
-def _refuse_missing(series: pd.Series, gaps: Bools, repeats: Floats) -> None:
+def _refuse_margin(column: Column, weights: Floats) -> None:
+    """A table's own totals would be taken for one more treatment, and count everyone twice."""
+    for code, label in enumerate(column.labels if len(column.labels) > 2 else ()):
+        is_named_so = isinstance(label, str) and _MARGIN.fullmatch(tidy(label))
+        if is_named_so and np.isclose(2 * weights[column.codes == code].sum(), weights.sum(), 1e-9):
+            raise DataError(
+                f"The rows with {label!r} in column {column.name!r} add up to all the others, so "
+                "they look like totals. Delete them or, if it is a value of its own, rename it."
+            )
+
+
+def refuse_missing(series: pd.Series, gaps: Bools, repeats: Floats) -> None:
     if missing := repeats[gaps].sum():
-        row = series.index[gaps.argmax()]
-        first = "" if pd.isna(row) is True else f", first in row {row}"
+        row, unit = series.index[gaps.argmax()], series.index.name
+        first = (
+            "" if pd.isna(row) is True else f", first {f'at {unit}' if unit else 'in row'} {row}"
+        )
+        hint = " pandas.read_csv takes 'None' and 'NA' for missing: pass the file's path instead."
         raise DataError(
             f"Column {series.name!r} has {missing:,.0f} missing value{'' if missing == 1 else 's'} "
             f"in {repeats.sum():,.0f} rows{first}. "
             "Dropping rows can bias the answer, so none is dropped for you: fill them in, give "
             "them a label of their own or, for an outcome, pass missing='unknown'."
+            + hint
+            * (bool(first) and isinstance(series.dtype, pd.StringDtype))
         )

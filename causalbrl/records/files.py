@@ -1,39 +1,39 @@
 """Files, opened as frames. Knowing which columns are wanted finds the header and the separator."""
 
 import csv
-import zipfile
+import struct
 from collections.abc import Sequence
+from functools import partial
 from itertools import islice
 from pathlib import Path
 from typing import Any
+from zipfile import BadZipFile
 
 import pandas as pd
 
-from causalbrl.errors import DataError
+from causalbrl.errors import DataError, suggestion
 from causalbrl.records.sheets import likeness, read_grid, spelt_as
 
 HEADER_ROWS = 100  # the header must be among so many
 
 
-def read_file(path: Path, names: Sequence[str]) -> Any:
-    readers = {
-        ".xlsx": _excel,
-        ".xlsm": _excel,
-        ".dta": _stata,
-        ".parquet": _parquet,
-        ".pq": _parquet,
-    }
+def read_file(path: Path, names: Sequence[str], sheet: str | None = None) -> Any:
+    workbook, kind = partial(_excel, title=sheet), path.suffix.lower()
+    readers: dict[str, Any] = {".xlsx": workbook, ".xlsm": workbook, ".dta": _stata}
+    readers |= {".parquet": _parquet, ".pq": _parquet}
+    if sheet is not None and readers.get(kind) is not workbook:
+        raise DataError(f"{path.name} is not an .xlsx workbook, so it has no sheet {sheet!r}.")
     if not path.is_file():
         raise DataError(f"There is no file {str(path)!r}.")
     try:
-        return readers.get(path.suffix.lower(), _text)(path, names)
+        return readers.get(kind, _text)(path, names)
     except UnicodeDecodeError:
         raise DataError(
             f"{path.name} is not UTF-8 text. Save it as 'CSV UTF-8', or as .xlsx, .dta or .parquet."
         ) from None
     except DataError:
         raise
-    except (ValueError, csv.Error, zipfile.BadZipFile) as error:
+    except (ValueError, LookupError, SyntaxError, csv.Error, struct.error, BadZipFile) as error:
         raise DataError(f"Cannot read {path.name}: {str(error).strip()}") from error
 
 
@@ -56,7 +56,7 @@ def _text(path: Path, names: Sequence[str]) -> pd.DataFrame:
             text,
             sep=separator,
             header=None,
-            dtype=object,
+            dtype="category",
             keep_default_na=False,
             skip_blank_lines=False,
             skipinitialspace=True,
@@ -64,17 +64,22 @@ def _text(path: Path, names: Sequence[str]) -> pd.DataFrame:
     return read_grid(grid.set_axis(grid.index + 1 - above), names)
 
 
-def _excel(path: Path, names: Sequence[str]) -> pd.DataFrame:
+def _excel(path: Path, names: Sequence[str], title: str | None) -> pd.DataFrame:
     import openpyxl
 
     book = openpyxl.load_workbook(path, data_only=True)
-    found = {}
-    for sheet in book:
+    titles, found = [sheet.title for sheet in book], {}
+    if title is not None and title not in titles:
+        raise DataError(f"{path.name} has no sheet {title!r}. {suggestion(title, titles)}")
+    for sheet in book if title is None else [book[title]]:
         scores = [likeness(row, names) for row in islice(sheet.values, HEADER_ROWS)] or [0]
         found[sheet.title] = max(scores), scores.index(max(scores))
     best = [title for title, (score, _) in found.items() if score == max(found.values())[0]]
     if len(best) > 1 and found[best[0]][0]:
-        raise DataError(f"Sheets {best[0]!r} and {best[1]!r} both have these columns. Keep one.")
+        raise DataError(
+            f"Sheets {best[0]!r} and {best[1]!r} both have these columns. Pick one with "
+            "--sheet, or cb.read_records(..., sheet=)."
+        )
     grid = pd.DataFrame(list(book[best[0]].values), dtype=object)
     if grid.empty:
         raise DataError(f"{path.name} is empty.")

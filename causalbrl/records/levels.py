@@ -1,5 +1,6 @@
 """A variable's labels, and their codes 0, 1, ..."""
 
+import re
 from collections import Counter
 from collections.abc import Hashable, Iterable, Sequence
 from functools import cached_property
@@ -11,6 +12,8 @@ from causalbrl.errors import DataError, ModelError, suggestion
 from causalbrl.numerics.arrays import Ints
 
 Label = Any
+_TRUTHS = dict.fromkeys(["yes", "true", "t"], True) | dict.fromkeys(["no", "false", "f"], False)
+_DIGITS = re.compile(r"((?:^-)?[0-9]+(?:\.[0-9]+)?)")
 
 
 def plain(label: Label) -> Label:
@@ -26,10 +29,18 @@ def plain(label: Label) -> Label:
 def in_order(labels: Iterable[Label]) -> list[Label]:
     """Sorted, even when the labels are of mixed types."""
     labels = list(labels)
+    if all(isinstance(label, str) for label in labels):
+        return sorted(labels, key=_as_read)
     try:
         return sorted(labels)
     except TypeError:
         return sorted(labels, key=lambda label: (type(label).__name__, str(label)))
+
+
+def _as_read(text: str) -> tuple[Any, ...]:
+    """So "week 2" precedes "week 10", and bins run from "<40" to ">=65"."""
+    parts = [float(part) if at % 2 else part for at, part in enumerate(_DIGITS.split(text))]
+    return not text.startswith("<"), text.startswith(">"), parts, text
 
 
 class Levels:
@@ -65,11 +76,23 @@ class Levels:
             return self._codes[label]
         except (KeyError, TypeError):
             label = plain(label)
+        if label not in self and (same := self.as_truth(label)) is not None:
+            label = same
         if label not in self:
             raise DataError(
                 f"{label!r} is not a known value of {self.name}. {suggestion(label, self.labels)}"
             )
         return self._codes[label]
+
+    def as_truth(self, label: Label) -> Label | None:
+        """The level that says the same: readers such as DuckDB turn yes and no into booleans."""
+        same: list[Label]
+        if isinstance(label, str) and all(isinstance(own, bool) for own in self.labels):
+            same = [own for own in self.labels if own is _TRUTHS.get(label.casefold())]
+        else:
+            words = (own for own in self.labels if isinstance(own, str) and isinstance(label, bool))
+            same = [word for word in words if _TRUTHS.get(word.casefold()) is label]
+        return same[0] if len(same) == 1 else None
 
     def codes(self, labels: Any) -> Ints:
         """The codes of a sequence of labels."""

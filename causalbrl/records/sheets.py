@@ -15,6 +15,8 @@ _THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2},\d{3}")
 _ERROR = re.compile(r"#(DIV/0!|N/A|NAME\?|NULL!|NUM!|REF!|VALUE!|SPILL!|CALC!|#+)")
 _TOTAL = re.compile(r"(grand |sub-?)?totals?:?|sum:?", re.IGNORECASE)
 _NO_NUMBER = frozenset({"na", "n/a", "nan", "null", "missing", ".", "-", "?"})
+_PADDED = re.compile(r"0\d+")
+ENOUGH_ROWS = 5  # to tell that the first is unlike the rest
 
 
 def tidy(cell: Any) -> str:
@@ -38,29 +40,37 @@ def spelt_as(header: Iterable[Any], names: Sequence[str]) -> list[str]:
 
 def read_grid(grid: pd.DataFrame, names: Sequence[str]) -> pd.DataFrame:
     """`grid` starts at its header, and is indexed by row number. Only wanted columns are read."""
-    header, body = spelt_as(grid.iloc[0].fillna("").tolist(), names), grid.iloc[1:]
+    header, body = spelt_as(grid.iloc[:1].astype(object).fillna("").iloc[0], names), grid.iloc[1:]
     columns = [_cells(body.iloc[:, place]) for place in range(len(header))]
     is_used = np.any([(labels != "")[codes] for codes, labels in columns], axis=0)
     rows = body.index[is_used]
-    read = []
+    read, is_odd = [], []
     for name, (codes, labels) in zip(header, columns, strict=True):
         codes = codes[is_used]
         if len(rows) and _TOTAL.fullmatch(labels[codes[-1]]) and (codes == codes[-1]).sum() == 1:
             raise DataError(f"Row {rows[-1]} looks like a row of totals. Delete it.")
+        if name in names and len(rows) >= ENOUGH_ROWS:
+            first = labels[codes[0]]
+            is_odd.append(not _NUMBER.fullmatch(first) and (codes == codes[0]).sum() == 1)
         read.append(_values(name, labels, codes, rows) if name in names else None)
+    if len(is_odd) > 1 and all(is_odd):
+        raise DataError(
+            f"Row {rows[0]} shares no value with any other, so it looks like a row of units or "
+            "notes. Delete it or, if it is a record, move it further down."
+        )
     return pd.DataFrame(dict(enumerate(read)), rows).set_axis(header, axis=1)
 
 
 def _cells(column: pd.Series) -> tuple[Any, Any]:
     codes, distinct = pd.factorize(column)
     same, labels = pd.factorize(np.array([*map(tidy, distinct), ""], object))
-    return same[codes], labels
+    return same.astype(np.min_scalar_type(len(labels)))[codes], labels
 
 
 def _values(name: str, labels: Any, codes: Any, rows: Any) -> Any:
     """Text stays as it was typed. Only among numbers does a word such as NA mean missing."""
-    uses = np.bincount(codes, minlength=len(labels))
-    typed = [label for label, used in zip(labels, uses, strict=True) if used and label]
+    uses = dict(zip(labels, np.bincount(codes, minlength=len(labels)).tolist(), strict=True))
+    typed = [label for label in labels if uses[label] and label]
     numbers = [label for label in typed if _NUMBER.fullmatch(label)]
     words = set(typed).difference(numbers)
     gaps = {word for word in words if numbers and word.casefold() in _NO_NUMBER}
@@ -73,10 +83,15 @@ def _values(name: str, labels: Any, codes: Any, rows: Any) -> Any:
     for word in sorted(words - gaps):
         if _ERROR.fullmatch(word):
             raise refuse(word, "which is a spreadsheet error. Fix the cell, or empty it")
-        if word.casefold() == name.casefold() and uses[labels == word][0] == 1:
+        if word.casefold() == name.casefold() and uses[word] == 1:
             raise refuse(word, "so it looks like a second header. Delete it")
-        if numbers and uses[labels == word][0] == 1:
+        if numbers and uses[word] == 1:
             raise refuse(word, "among numbers. Delete a row of units or notes, or fix the cell")
+    for code in filter(_PADDED.fullmatch, numbers):
+        if uses.get(bare := str(int(code))):
+            raise refuse(
+                code, f"which also has {bare!r}. Write them alike, or as words if they differ"
+            )
     with_comma = [label for label in numbers if "," in label]
     if with_comma and (
         all(map(_THOUSANDS.fullmatch, with_comma)) or any("." in n for n in numbers)
@@ -91,9 +106,8 @@ def _values(name: str, labels: Any, codes: Any, rows: Any) -> Any:
     meaning |= {label: as_label(label) for label in numbers}
     if {word.casefold() for word in typed} <= {"true", "false"}:
         meaning |= {word: as_label(word) for word in typed}
-    return pd.Series([meaning.get(label, label) for label in labels], dtype=object).to_numpy()[
-        codes
-    ]
+    same, values = pd.factorize(np.array([meaning.get(label, label) for label in labels], object))
+    return pd.Categorical.from_codes(same[codes], pd.Index(values, dtype=object))
 
 
 def as_label(text: str) -> Any:

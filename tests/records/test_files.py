@@ -53,6 +53,37 @@ def test_other_formats_give_the_same_answer(tmp_path):
         assert bounds(path) == (0.48, 0.88)
 
 
+def test_a_sheet_must_be_picked_when_two_would_do(tmp_path):
+    with pd.ExcelWriter(path := tmp_path / "trial.xlsx") as book:
+        FRAME.assign(n=1).to_excel(book, sheet_name="Pilot")
+        FRAME.to_excel(book, sheet_name="Main")
+    with pytest.raises(cb.DataError, match="'Pilot' and 'Main' both have"):
+        bounds(path)
+    assert bounds(cb.read_records(path, FRAME.columns, sheet="Main")) == (0.48, 0.88)
+
+
+def test_levels_may_be_declared_as_they_were_typed(tmp_path):
+    path = saved(tmp_path, CLEAN.replace("None", "3+").replace("NA", "2"))
+    assert bounds(path, "P(Santé=yes | do(dose=2))", levels={"dose": ["2", "3+"]}) == (0.48, 0.88)
+
+
+def test_a_long_file_may_have_short_and_blank_rows_anywhere(tmp_path):
+    text = "dose,Santé,n,note\n" + "None,no,1\n" * 300_000 + "\n" * 300_000 + "NA,yes,100000,late\n"
+    assert bounds(saved(tmp_path, text)) == (0.25, 1)
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("X,Y\n(arm),(yes/no)\n" + "a,no\nb,yes\n" * 3, "Row 2 .* row of units"),
+        ("X,Y\n07,no\n7,yes\n", "Row 2 has '07' .* also has '7'"),
+    ],
+)
+def test_what_could_be_one_more_label_is_refused(tmp_path, text, message):
+    with pytest.raises(cb.DataError, match=message):
+        cb.read_records(saved(tmp_path, text), ["X", "Y"])
+
+
 def test_among_numbers_na_means_missing(tmp_path):
     path = saved(tmp_path, "dose,Santé,n\n0,0,40\n1,1.0,40\n1,NA,10\n1,1,10\n")
     assert bounds(path, "P(Santé=1 | do(dose=1))", missing="unknown") == (0.5, 1)

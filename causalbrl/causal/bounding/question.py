@@ -22,7 +22,8 @@ from causalbrl.causal.query import (
 )
 from causalbrl.errors import DataError, ModelError, suggestion
 from causalbrl.numerics import arguments
-from causalbrl.records.counts import Counts, column_names, count_rows, open_records
+from causalbrl.records.counts import Counts, count_rows
+from causalbrl.records.frames import column_names, open_records
 from causalbrl.records.levels import Label, Levels
 
 
@@ -145,7 +146,7 @@ def read_question(
         (): count_rows(records, diagram.observed, weights, outcomes)
     }
     for forced, trial in trials.items():
-        trial = open_records(trial, [*diagram.observed, *([] if weights is None else [weights])])
+        trial = open_records(trial, [*diagram.observed, *filter(None, [weights])], weights)
         present = column_names(trial)
         wanted = [n for n in diagram.observed if n in present or n in forced]
         if not forced or set(wanted) <= set(forced):
