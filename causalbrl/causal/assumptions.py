@@ -34,7 +34,9 @@ class Assumption:
 
 
 def parse_assumption(text: str) -> Assumption:
-    if not re.search(r"\b[PE]\s*\(", re.sub(r""""[^"]*"|'[^']*'""", "", str(text))):
+    bare = re.sub(r""""[^"]*"|'[^']*'""", "", str(text))
+    # E[X=1] could be a variable named E, but no subscript holds a bar or starts with another.
+    if not re.search(r"\b[PE]\s*(\(|\[[^]=]*\[|\[[^]]*\|)", bare):
         event = parse(text, "event")
         violation = replace(event, comparison=_OPPOSITE[event.comparison])
         return Assumption(text, Operation("-", 0.0, Term((violation,), None, ())), False, True)

@@ -1,12 +1,14 @@
 """Causal diagrams with hidden variables."""
 
+import os
 import re
 from collections.abc import Iterable
-from itertools import pairwise
+from pathlib import Path
 from typing import Any
 
 import networkx as nx
 
+from causalbrl.causal.diagram_files import read_braces
 from causalbrl.errors import ModelError, suggestion
 
 _TOKEN = re.compile(
@@ -16,6 +18,7 @@ _TOKEN = re.compile(
     )""",
     re.VERBOSE,
 )
+_QUOTED = re.compile(r"\"[^\"]*\"|(?<!\w)'[^']*'")
 
 
 class CausalDiagram:
@@ -58,23 +61,42 @@ class CausalDiagram:
     def parse(cls, text: str, latent: Iterable[str] = ()) -> "CausalDiagram":
         """Read edges such as "Z -> X -> Y, X <-> Y", where `<->` is a hidden common cause.
 
-        Commas, semicolons or new lines separate them. Quotes allow any name.
+        Commas, semicolons or new lines separate them. Quotes allow any name. The text may also be
+        DOT or dagitty.
+
+        >>> cb.CausalDiagram.parse("dag { U [latent]; U -> {X Y}; X -> Y }")
+        CausalDiagram.parse('U -> X, U -> Y, X -> Y', latent=['U'])
         """
+        if not isinstance(text, str):
+            raise ModelError(f"CausalDiagram.parse takes text, not {type(text).__name__}.")
+        names, edges, hidden = (read_braces if "{" in _QUOTED.sub("", text) else _read_plain)(text)
         graph = nx.DiGraph()
-        hidden = [latent] if isinstance(latent, str) else list(latent)
-        for names, arrows in _chains(text):
-            graph.add_nodes_from(names)
-            for (left, right), arrow in zip(pairwise(names), arrows, strict=True):
-                if arrow != "<->" or left == right:
-                    graph.add_edge(*((right, left) if arrow == "<-" else (left, right)))
-                else:
-                    hidden.append(unnamed_confounder(left, right))
-                    graph.add_edges_from([(hidden[-1], left), (hidden[-1], right)])
-        return cls(graph, hidden)
+        graph.add_nodes_from(names)
+        for left, arrow, right in edges:
+            if arrow != "<->" or left == right:
+                graph.add_edge(*((right, left) if arrow == "<-" else (left, right)))
+            elif (name := unnamed_confounder(left, right)) in graph and name not in hidden:
+                raise ModelError(f"The name {name!r} is kept for that edge's hidden cause.")
+            else:
+                hidden.append(name)
+                graph.add_edges_from([(name, left), (name, right)])
+        return cls(graph, [*hidden, *([latent] if isinstance(latent, str) else latent)])
+
+    @classmethod
+    def read(cls, path: str | os.PathLike[str], latent: Iterable[str] = ()) -> "CausalDiagram":
+        """From a file of DOT, dagitty or the text that `parse` takes."""
+        if not Path(path).is_file():
+            raise ModelError(f"There is no file {str(path)!r}. Edges are written as 'X -> Y'.")
+        try:
+            return cls.parse(Path(path).read_text("utf-8-sig"), latent)
+        except UnicodeDecodeError:
+            raise ModelError(f"{Path(path).name} is not UTF-8 text. Save it as that.") from None
 
     @classmethod
     def of(cls, given: Any) -> "CausalDiagram":
-        """A diagram as it is, or parsed from its text."""
+        """A diagram as it is, or from its text or `Path`."""
+        if isinstance(given, os.PathLike):
+            return cls.read(given)
         if not isinstance(given, CausalDiagram | str):
             raise ModelError(
                 f"A cb.CausalDiagram is needed here, or its text such as 'X -> Y, X <-> Y', and "
@@ -92,6 +114,7 @@ class CausalDiagram:
         )
 
     def parents(self, name: str) -> tuple[str, ...]:
+        """The variables, latent or not, with an arrow into `name`."""
         return tuple(self.graph.predecessors(name))
 
     def observed_parents(self, name: str) -> frozenset[str]:
@@ -145,10 +168,14 @@ def _shown(name: str) -> str:
     return f"'{name}'" if '"' in name else f'"{name}"'
 
 
+def _read_plain(text: str) -> tuple[list[str], list[tuple[str, str, str]], list[str]]:
+    chains = _chains(text)
+    edges = [e for names, arrows in chains for e in zip(names, arrows, names[1:], strict=False)]
+    return [name for names, _ in chains for name in names], edges, []
+
+
 def _chains(text: str) -> list[tuple[list[str], list[str]]]:
     """Each run of names joined by arrows."""
-    if not isinstance(text, str):
-        raise ModelError(f"CausalDiagram.parse takes text, not {type(text).__name__}.")
     chains: list[tuple[list[str], list[str]]] = [([], [])]
     position = 0
     while True:

@@ -56,6 +56,15 @@ class Outcome:
             return self.limits is None
         return tuple(sorted(map(self.number, self.levels.labels))) == self.range
 
+    @property
+    def mean(self) -> str:
+        """What the mean of its numbers is, in words."""
+        if not (self.levels and self.is_text):
+            return f"E({self.name})"
+        if len(labels := self.levels.labels) == 2:
+            return f"P({self.name}={labels[1]})"
+        return f"E({self.name}, from {labels[0]}=0 to {labels[-1]}={len(labels) - 1})"
+
     def number(self, label: Label) -> float:
         """Text is scored by its place in the levels."""
         if self.levels is not None:

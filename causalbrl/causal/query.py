@@ -38,6 +38,8 @@ in_probability: sum COMPARISON sum
      | "(" sum ")"
      | "P" "(" events ["|" conditions] ")" -> probability
      | "E" "(" variable ["|" conditions] ")" -> mean
+     | "P" "[" events ["|" conditions] "]" -> probability
+     | "E" "[" variable ["|" conditions] "]" -> mean
 events: event ("," event)*
 conditions: condition ("," condition)*
 ?condition: event | _DO settings ")"

@@ -128,13 +128,13 @@ class Cohort:
 
     def question(self, regimes: Sequence[object]) -> str:
         if len(regimes) == 1:
-            return f"E({self.dtr.outcome}) under the regime"
+            return f"{self.dtr.scale.mean} under the regime"
         sides = (
             "the regime minus current practice"
             if regimes[1] is None
             else "first regime minus second"
         )
-        return f"E({self.dtr.outcome}), {sides}"
+        return f"{self.dtr.scale.mean}, {sides}"
 
     @property
     def has_sample_size(self) -> bool:

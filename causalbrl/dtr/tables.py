@@ -40,7 +40,7 @@ def bounds_table(dtr: DTR, rows: RowBounds, widened: RowBounds | None) -> pd.Dat
     for stage, (tier, width) in enumerate(zip(tiers, widths, strict=True)):
         arm, state = np.divmod(np.arange(tier.count.size * width), width)
         columns = _history_columns(coding, tiers, stage, arm)
-        quantity = f"E({dtr.outcome})"
+        quantity = dtr.scale.mean
         if stage + 1 < len(tiers):
             if not (following := _state_columns(coding, stage + 1, state)):
                 continue

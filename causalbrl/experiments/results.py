@@ -66,13 +66,20 @@ class Result(Tabular):
         stride = math.ceil(len(self.checkpoints) / SHOWN_CHECKPOINTS)
         return repr(self), self.to_frame().iloc[::-stride].iloc[::-1]
 
-    def __repr__(self) -> str:
+    @property
+    def summary(self) -> str:
+        """The mean and its interval, in words."""
+        length = f"{self.checkpoints[-1]:,} {self.unit}"
+        if len(self.curve) == 1:
+            return f"{self.measure} {self.mean:.5g}; one trial of {length}, so no interval"
         low, high = self.confidence_interval()
         return (
-            f"{type(self).__name__}(mean {self.measure} {self.mean:.5g}, 95% interval "
-            f"[{low:.5g}, {high:.5g}]; {len(self.curve):,} trials of {self.checkpoints[-1]:,} "
-            f"{self.unit})"
+            f"mean {self.measure} {self.mean:.5g}, 95% interval [{low:.5g}, {high:.5g}]; "
+            f"{len(self.curve):,} trials of {length}"
         )
+
+    def __repr__(self) -> str:
+        return f"{type(self).__name__}({self.summary})"
 
 
 @dataclass(frozen=True, eq=False, repr=False)

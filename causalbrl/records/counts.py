@@ -50,8 +50,8 @@ class Column:
     def continuous(self) -> DataError:
         return DataError(
             f"Column {self.name!r} has {len(self.labels):,} distinct numbers, so it looks "
-            "continuous. Bin it with cb.binned (--cut or --quantiles), or list its levels. An "
-            "outcome can instead be given a range."
+            "continuous. Bin it with cb.binned, or list its levels. An "
+            "outcome can instead be given its limits, in ranges=."
         )
 
     def recoded(self, levels: Levels) -> Ints:

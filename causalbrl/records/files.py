@@ -78,7 +78,7 @@ def _excel(path: Path, names: Sequence[str], title: str | None) -> pd.DataFrame:
     if len(best) > 1 and found[best[0]][0]:
         raise DataError(
             f"Sheets {best[0]!r} and {best[1]!r} both have these columns. Pick one with "
-            "--sheet, or cb.read_records(..., sheet=)."
+            "cb.read_records(..., sheet=)."
         )
     grid = pd.DataFrame(list(book[best[0]].values), dtype=object)
     if grid.empty:

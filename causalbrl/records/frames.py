@@ -18,6 +18,10 @@ from causalbrl.records.files import read_file
 _PATTERN = re.compile(r"\*|\^.*\$")
 
 
+class AbsentColumnError(DataError):
+    """The records lack a column."""
+
+
 class View(Tabular):
     """Records that are rearranged as they are read, so only the columns in use need be sound."""
 
@@ -118,7 +122,9 @@ def open_columns(records: Any, names: Sequence[str], weights: str | None = None)
 def check_columns(names: Sequence[str], present: list[Any]) -> None:
     for name in names:
         if name not in present:
-            raise DataError(f"The records have no column {name!r}. {suggestion(name, present)}")
+            raise AbsentColumnError(
+                f"The records have no column {name!r}. {suggestion(name, present)}"
+            )
         if present.count(name) > 1:
             raise DataError(
                 f"The records have {present.count(name)} columns named {name!r}. Rename or "

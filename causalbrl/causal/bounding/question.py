@@ -23,7 +23,7 @@ from causalbrl.causal.query import (
 from causalbrl.errors import DataError, ModelError, suggestion
 from causalbrl.numerics import arguments
 from causalbrl.records.counts import Counts, count_rows
-from causalbrl.records.frames import column_names, open_records
+from causalbrl.records.frames import AbsentColumnError, column_names, open_records
 from causalbrl.records.levels import Label, Levels
 
 
@@ -142,9 +142,11 @@ def read_question(
 
     allowed = arguments.option("missing", missing, ("refuse", "unknown")) == "unknown"
     outcomes = [n for n in question.named - question.forced if allowed and question.is_childless(n)]
-    tables: dict[tuple[str, ...], Counts] = {
-        (): count_rows(records, diagram.observed, weights, outcomes)
-    }
+    tables: dict[tuple[str, ...], Counts] = {}
+    try:
+        tables[()] = count_rows(records, diagram.observed, weights, outcomes)
+    except AbsentColumnError as error:
+        raise DataError(f"{error} A variable that was never recorded belongs in latent=.") from None
     for forced, trial in trials.items():
         trial = open_records(trial, [*diagram.observed, *filter(None, [weights])], weights)
         present = column_names(trial)

@@ -42,6 +42,7 @@ class Estimate(Tabular):
 
     @property
     def standard_error(self) -> float:
+        """Of `estimate`, with records or else clusters as the independent units."""
         return self._spread[0]
 
     def confidence_interval(self, level: float = 0.95) -> tuple[float, float]:

@@ -85,7 +85,12 @@ def one_row_each(cohort: Cohort) -> Cohort:
 
 
 class Study:
-    """The result of `estimate`. Models are fitted when they are first needed."""
+    """The result of `estimate`. Models are fitted when they are first needed.
+
+    >>> study = cb.estimate(cb.DTR([([], "X")], "Y"), {"X": [0, 0, 1, 1], "Y": [0, 1, 1, 1]})
+    >>> study.best_regime().act({}), study.value({"X": 0}).estimate
+    (1, 0.5)
+    """
 
     def __init__(
         self, nuisances: Tables | Models, method: str, folds: int, seed: int | None

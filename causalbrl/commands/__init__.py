@@ -1,0 +1,1 @@
+"""What each `causalbrl` command does. A module is loaded only when its command runs."""
