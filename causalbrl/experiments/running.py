@@ -8,10 +8,12 @@ import numpy as np
 from causalbrl.causal.scm import SCM
 from causalbrl.errors import CausalBRLError, LimitError, ModelError
 from causalbrl.experiments.agents import agent_trials
+from causalbrl.experiments.interrupts import heeding_ctrl_c
 from causalbrl.experiments.learners import LearnerTrials, is_learner
 from causalbrl.experiments.results import RegretResult, Result
+from causalbrl.experiments.spreading import Portable, run_trials
 from causalbrl.experiments.stepping import is_agent, is_compiled, stepped_trials
-from causalbrl.experiments.trials import available_cores, run_trials
+from causalbrl.experiments.trials import Batch
 from causalbrl.mdp.model import MDP
 from causalbrl.mdp.toy_text import UnlistedModelError, is_environment, read_model
 from causalbrl.numerics import arguments
@@ -21,6 +23,7 @@ from causalbrl.numerics.seeds import streams
 MOST_CURVE_POINTS = 200_000_000
 
 
+@heeding_ctrl_c()
 def run(
     agent: Any,
     world: Any,
@@ -37,9 +40,10 @@ def run(
 
     The world may be a Gymnasium environment, and the agent anything with `act` and `observe`.
     Each trial starts from a copy of the agent, which is itself left unchanged. `seed` settles
-    every trial, whatever the number of `workers` (threads; None for all cores). `checkpoints` is
-    how many evenly spaced points the curves have, or a list of them. The progress bar shows on a
-    terminal once a run has taken a second; `progress` turns it on or off.
+    every trial, whatever the number of `workers` (None for all). They are threads, unless
+    `joblib.parallel_config` names a backend. `checkpoints` is how many evenly spaced points the
+    curves have, or a list of them. The progress bar shows on a terminal once a run has taken a
+    second; `progress` turns it on or off.
 
     >>> from causalbrl.models import chain
     >>> agent = cb.BOLT(chain.prior("semi"), chain.reward, eta=7)
@@ -47,6 +51,8 @@ def run(
     >>> result.total_reward.shape, result.curve.shape
     ((50,), (50, 100))
     """
+    if isinstance(agent, type):
+        raise ModelError(f"run takes an agent, not its class. Make one: {agent.__name__}(...).")
     if is_agent(agent) and (isinstance(world, MDP) or is_environment(world)):
         unit, length, other = "steps", steps, episodes
     elif is_learner(agent) and isinstance(world, SCM):
@@ -59,25 +65,23 @@ def run(
     if length is None or other is not None:
         raise CausalBRLError(f"Say how long {type(agent).__name__} runs with {unit}=, and only so.")
     trials = arguments.whole("trials", trials)
-    workers = available_cores() if workers is None else arguments.whole("workers", workers)
+    workers = None if workers is None else arguments.whole("workers", workers)
     marks = frozen(_checkpoints(checkpoints, arguments.whole(unit, length)))
     if trials * len(marks) > MOST_CURVE_POINTS:
         raise LimitError(
             f"{trials:,} curves of {len(marks):,} points pass the limit of {MOST_CURVE_POINTS:,} "
             "points. Ask for fewer checkpoints."
         )
-    plan = streams(seed, trials, 2), marks.copy(), workers, progress, unit
-
+    whole = Batch.of(streams(seed, trials, 2), marks)
+    curve, total_reward, conflicts = map(frozen, whole.results)
     if unit == "steps":
         world = known_world(world)
-        if is_compiled(agent) and isinstance(world, MDP):
-            batches = run_trials(agent_trials(agent, world), *plan)
-        else:  # Python holds its lock, so more threads would only reorder the trials
-            batches = run_trials(stepped_trials(agent, world), *plan[:2], 1, *plan[3:])
-        curve, total_reward, _ = map(frozen, batches)
+        compiled = is_compiled(agent) and isinstance(world, MDP)
+        run_batch = Portable(agent_trials if compiled else stepped_trials, agent, world)
+        run_trials(run_batch, compiled, whole, workers, progress, unit)
         return Result(total_reward, curve, marks)
     runner = LearnerTrials(agent, world)
-    curve, total_reward, conflicts = map(frozen, run_trials(runner, *plan))
+    run_trials(runner, runner.is_compiled, whole, workers, progress, unit)
     return RegretResult(total_reward, curve, marks, conflicts, runner.model_error)
 
 

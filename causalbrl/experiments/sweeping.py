@@ -6,6 +6,7 @@ from itertools import product
 from typing import TYPE_CHECKING, Any
 
 from causalbrl.errors import CausalBRLError
+from causalbrl.experiments.interrupts import heeding_ctrl_c
 from causalbrl.experiments.results import Result
 from causalbrl.experiments.running import known_world, run
 from causalbrl.numerics import arguments
@@ -18,6 +19,7 @@ ENDS = ("mean", "low", "high")
 DIFFERENCES = ("difference", "difference_low", "difference_high")
 
 
+@heeding_ctrl_c()
 def sweep(
     agents: Any,
     world: Any,
