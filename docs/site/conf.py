@@ -17,6 +17,7 @@ exclude_patterns = [".*", "build"]
 
 html_theme, html_title = "furo", "causalbrl"
 html_extra_path = ["index.html"]
+html_static_path, html_css_files = ["site.css"], ["site.css"]
 html_show_copyright = html_copy_source = False
 myst_heading_anchors = 3
 nb_execution_mode = "off"  # the tests run them
@@ -25,7 +26,7 @@ nb_merge_streams = True
 default_role = "literal"
 autodoc_typehints = "none"
 autodoc_member_order = "bysource"
-autodoc_default_options = {"members": True, "inherited-members": "float,Mapping,BaseException"}
+autodoc_default_options = {"members": True, "inherited-members": "float,tuple,Mapping,BaseException"}
 add_module_names = False
 
 # Members that the package's own modules call, and users have no need of.
