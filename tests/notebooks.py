@@ -1,6 +1,7 @@
 """Runs tutorials. As a script, it stores the outputs of all, or of those with the given numbers."""
 
 import os
+import shutil
 import sys
 import tempfile
 import time
@@ -15,7 +16,7 @@ WIDGET = "application/vnd.jupyter.widget-view+json"
 
 
 def executed(path):
-    """The notebook, run from the top in an empty folder, with nothing in it that dates it."""
+    """The notebook, run from the top in a scratch folder, with nothing in it that dates it."""
     notebook = nbformat.read(path, as_version=4)
     environment = os.environ | {
         "MATPLOTLIBRC": str(FOLDER / "matplotlibrc"),
@@ -23,6 +24,7 @@ def executed(path):
     }
     environment.pop("MPLBACKEND", None)
     with tempfile.TemporaryDirectory() as folder:
+        shutil.copytree(FOLDER / "data", Path(folder) / "data")
         client = NotebookClient(notebook, timeout=600, record_timing=False, coalesce_streams=True)
         client.execute(cwd=folder, env=environment)
     notebook.metadata.language_info = {"name": "python"}
