@@ -1,7 +1,7 @@
 import doctest
 import importlib
+import inspect
 import pkgutil
-import re
 import subprocess
 import sys
 from pathlib import Path
@@ -17,7 +17,6 @@ MODULES = [
     for module in pkgutil.walk_packages(cb.__path__, "causalbrl.")
     if not module.name.endswith("__main__")
 ]
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 FLAGS = doctest.ELLIPSIS | doctest.NORMALIZE_WHITESPACE
 
 
@@ -52,17 +51,25 @@ def test_docstring_examples(name):
     assert doctest.testmod(module, globs={"cb": cb}, optionflags=FLAGS).failed == 0
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
-def test_the_manual(page, tmp_path, monkeypatch, capsys):
-    """Each page's Python runs from the top, and prints any text block that directly follows it."""
-    monkeypatch.chdir(tmp_path)
-    text, names = page.read_text("utf-8"), {"__name__": "manual"}
-    for link in re.findall(r"\]\((?!http|#)([^)#]+)", text):
-        assert (page.parent / link).exists()
-    for code, shown in re.findall(r"```python\n(.*?)```(?:\s*```text\n(.*?)```)?", text, re.DOTALL):
-        exec(compile(code, page.name, "exec"), names)
-        printed = capsys.readouterr().out
-        assert doctest.OutputChecker().check_output(shown, printed, FLAGS), printed
+def test_every_public_name_has_an_example():
+    public = {name: getattr(cb, name) for name in cb.__all__}
+    for module in cb.datasets, cb.plots, cb.queries, cb.theory:
+        public |= {
+            f"{module.__name__}.{name}": function
+            for name, function in inspect.getmembers(module, inspect.isfunction)
+            if not name.startswith("_") and function.__module__.startswith(module.__name__)
+        }
+    public |= {name: importlib.import_module(name) for name in MODULES if "brl.models." in name}
+    assert [name for name, own in public.items() if ">>>" not in (own.__doc__ or "")] == []
+
+
+def test_the_version_is_the_same_everywhere():
+    for name, line in {
+        "pyproject.toml": 'version = "{}"',
+        "CITATION.cff": "version: {}",
+        "CHANGELOG.md": "## {}",
+    }.items():
+        assert line.format(cb.__version__) in (ROOT / name).read_text("utf-8").splitlines()
 
 
 def test_the_demo_prints_and_plots_each_part(tmp_path, capsys):
