@@ -38,7 +38,7 @@ class ContradictionError(DataError):
     >>> harmed = {"X": [0, 1], "Y": [1, 0], "n": [50, 50]}
     >>> cb.bounds("E(Y[X=1])", "X -> Y", harmed, "n", assumptions=["Y[X=1] >= Y[X=0]"])
     Traceback (most recent call last):
-    causalbrl.errors.ContradictionError: The records contradict ...
+    causalbrl.errors.ContradictionError: In this diagram, the records contradict ...
     """
 
 
@@ -47,7 +47,7 @@ class LimitError(CausalBRLError):
 
     >>> cb.MDPPrior.flat(10**9, 2)
     Traceback (most recent call last):
-    causalbrl.errors.LimitError: ...past the limit of 5,000,000...
+    causalbrl.errors.LimitError: ... pass the limit of 5,000,000 pairs.
     """
 
 

@@ -100,7 +100,7 @@ class CausalDiagram:
         if not isinstance(given, CausalDiagram | str):
             raise ModelError(
                 f"A cb.CausalDiagram is needed here, or its text such as 'X -> Y, X <-> Y', and "
-                f"not {type(given).__name__}."
+                f"not {type(given).__name__}. From networkx, use cb.CausalDiagram(graph, latent)."
             )
         return cls.parse(given) if isinstance(given, str) else given
 

@@ -9,7 +9,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from causalbrl.errors import LimitError
 from causalbrl.numerics.arrays import Bools, Floats, Ints, group_rows, sums
+from causalbrl.records.levels import Levels
+
+MOST_ARMS = 200_000_000
 
 
 @dataclass(frozen=True)
@@ -88,6 +92,14 @@ def thinnest_arm(tiers: Sequence[Tier], courses: Sequence[Course]) -> tuple[int,
                 found.append((float(tier.count.ravel()[arm]), stage, arm))
     count, stage, arm = min(found)
     return stage, arm, count
+
+
+def check_arms(treatments: Levels, rows: int) -> None:
+    if len(treatments) * rows > MOST_ARMS:
+        raise LimitError(
+            f"Treatment {treatments.name!r} has {len(treatments):,} values in {rows:,} distinct "
+            f"rows, and their product is past the limit of {MOST_ARMS:,}. Group them."
+        )
 
 
 def grow_tiers(

@@ -3,6 +3,7 @@
 In place of a label, a dict from labels to chances treats at random.
 """
 
+import re
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from typing import Any, NamedTuple
 
@@ -130,4 +131,8 @@ def tabulate(
 
 
 def describe(history: Mapping[str, Label]) -> str:
-    return ", ".join(f"{name}={label}" for name, label in history.items())
+    """A bin reads as age<40, and not as age=<40."""
+    return ", ".join(
+        f"{name}{'' if re.match(r'[<>]=?-?[0-9]', str(label)) else '='}{label}"
+        for name, label in history.items()
+    )

@@ -12,12 +12,11 @@ from causalbrl.causal.outcome import Outcome
 from causalbrl.causal.population import draw_units
 from causalbrl.causal.query import parse_query
 from causalbrl.causal.rules import Rules, check_rules
-from causalbrl.errors import LimitError, ModelError, listing
+from causalbrl.errors import ModelError, listing
 from causalbrl.numerics import arguments
 from causalbrl.numerics.value import Value
+from causalbrl.records.frames import check_sample_size
 from causalbrl.records.levels import Label
-
-MOST_SAMPLED_CELLS = 1_000_000_000
 
 
 class Design(Protocol):
@@ -47,14 +46,10 @@ class SCM:
     def __init__(
         self,
         program: Callable[[], Any],
-        diagram: CausalDiagram,
+        diagram: CausalDiagram | str,
         levels: Mapping[str, Iterable[Label]] | None = None,
     ) -> None:
-        if not isinstance(diagram, CausalDiagram):
-            raise ModelError(
-                f"An SCM needs a cb.CausalDiagram, not {type(diagram).__name__}. Make one with "
-                "cb.CausalDiagram(graph, latent=[...]) or cb.CausalDiagram.parse(text)."
-            )
+        diagram = CausalDiagram.of(diagram)
         from causalbrl.causal.checking import check_program
 
         self.program, self.diagram = program, diagram
@@ -72,8 +67,7 @@ class SCM:
     ) -> pd.DataFrame:
         """Records of the observed variables, optionally under an intervention such as {"X": 1}."""
         size, model = arguments.whole("size", size), self.mechanisms
-        if size * len(model.nodes) > MOST_SAMPLED_CELLS:
-            raise LimitError(f"A sample may hold {MOST_SAMPLED_CELLS:,} values. Draw it in parts.")
+        check_sample_size(size, len(model.nodes))
         forced = {name: model.node(name).value_of(label) for name, label in (do or {}).items()}
         units = draw_units(model, size, forced, seed)
         return pd.DataFrame(

@@ -23,7 +23,7 @@ class BackDoor:
         return " ".join([verdict, *self.reasons])
 
 
-def back_door(dtr: DTR, diagram: CausalDiagram) -> BackDoor:
+def back_door(dtr: DTR, diagram: CausalDiagram | str) -> BackDoor:
     """Whether the histories of `dtr` hold all that confounds its treatments, as `estimate` assumes.
 
     >>> dtr = cb.DTR([(["S"], "X")], "Y")
@@ -32,8 +32,9 @@ def back_door(dtr: DTR, diagram: CausalDiagram) -> BackDoor:
     >>> cb.back_door(dtr, cb.CausalDiagram.parse("S -> X -> Y, W -> X, W -> Y"))
     The sequential back-door criterion fails. The history before X leaves X - W - Y open.
     """
-    if not (isinstance(dtr, DTR) and isinstance(diagram, CausalDiagram)):
-        raise ModelError("back_door takes a cb.DTR and a cb.CausalDiagram.")
+    if not isinstance(dtr, DTR):
+        raise ModelError("back_door takes a cb.DTR and then a diagram.")
+    diagram = CausalDiagram.of(diagram)
     for name in dtr.variables:
         if name not in diagram.observed and name not in dtr.exits:
             raise ModelError(

@@ -70,7 +70,8 @@ class DTR:
         self.continuous = _among("continuous", continuous, self.covariates)
         levels = levels or {}
         self._levels = {
-            name: Levels(name, levels[name]) for name in _among("levels", levels, self.variables)
+            name: Levels.of_column(name, levels[name])
+            for name in _among("levels", levels, self.variables)
         }
         self.available = dict(available or {})
         for name in _among("available", self.available, self.treatments):

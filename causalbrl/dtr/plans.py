@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
-from causalbrl.causal.histories import Course, grow_tiers, thinnest_arm
+from causalbrl.causal.histories import Course, check_arms, grow_tiers, thinnest_arm
 from causalbrl.causal.rules import Rules, check_rules, describe
 from causalbrl.dtr.coding import Coding
 from causalbrl.dtr.cohort import Cohort
@@ -13,7 +13,6 @@ from causalbrl.errors import LimitError
 from causalbrl.numerics.arrays import Bools, Floats, Ints
 from causalbrl.records.levels import Label
 
-MOST_ARMS = 200_000_000
 MOST_COMPARED_HISTORIES = 1_000_000
 
 
@@ -21,10 +20,7 @@ class Recorded:
     def __init__(self, cohort: Cohort) -> None:
         self.cohort, self.coding = cohort, cohort.dtr.coding()
         for levels in self.coding.treatments:
-            if len(levels) * len(cohort) > MOST_ARMS:
-                raise LimitError(
-                    f"Treatment {levels.name!r} has {len(levels):,} values. Group them."
-                )
+            check_arms(levels, len(cohort))
         stages = range(len(self.coding.shapes))
         states = [
             np.zeros(len(cohort), np.int64) + self.coding.state(k, cohort.values) for k in stages

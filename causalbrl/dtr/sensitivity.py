@@ -116,7 +116,7 @@ class GammaBounds:
             allowed = recorded.available(stage)
             means = np.nan_to_num(means, nan=worst - 1).reshape(allowed.shape)
             choices.insert(0, np.where(allowed, means, -np.inf).argmax(axis=1))
-            return np.eye(allowed.shape[1])[choices[0]].ravel()
+            return 1.0 * (np.arange(allowed.shape[1]) == choices[0][:, None]).ravel()
 
         outcome = np.nan_to_num(sign * self.cohort.outcome, nan=worst)
         tilting.lowest_by_table(
@@ -135,7 +135,7 @@ class GammaBounds:
             cohort.question(regimes),
             lower,
             upper,
-            contrast.is_sharp or math.isclose(lower, upper, abs_tol=1e-12),
+            contrast.is_sharp or upper - lower <= 1e-12 * (self._range[1] - self._range[0]),
             f"gamma = {self.gamma:g}, by {'table' if self._recorded else 'weighting'}",
             contrast.thinnest_cell,
             evidence,

@@ -1,5 +1,6 @@
 """Pictures of bounds."""
 
+from textwrap import fill
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -47,7 +48,9 @@ def forest(answers: Any, level: float = 0.95, ax: "Axes | None" = None) -> "Axes
             style = {"marker": "D", "linestyle": ""}
         line = ax.plot(bar.clip(*edges), [place] * 2, color=BLUE, **style)
         keys["estimate" if is_point else "bounds"] = line[0]
-    names = [row["question"] if n == "" else n for n, row in zip(answers, rows, strict=True)]
+    names = [
+        fill(row["question"], 40) if n == "" else n for n, row in zip(answers, rows, strict=True)
+    ]
     ax.set_yticks(range(len(rows)), [*map(as_typed, names)])
     ax.set_ylim(len(rows) - 0.5, -1.2)
     ax.legend(keys.values(), keys.keys(), ncols=3, frameon=False, loc="upper center")
@@ -85,7 +88,7 @@ def sensitivity(table: Any, null: float | None = 0.0, ax: "Axes | None" = None) 
         ax.plot(refuted, [0.03] * len(refuted), "x", color=INK, **along)
     ax.set(
         xlabel=_AXIS_NAMES.get(name, as_typed(name)),
-        ylabel=as_typed(table.attrs.get("measure", "")),
+        ylabel=as_typed(fill(table.attrs.get("measure", ""), 40)),
     )
     ax.legend(frameon=False)
     return ax

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from causalbrl.errors import DataError
+from causalbrl.errors import DataError, LimitError
 from causalbrl.numerics.arrays import Bools, Floats, Ints, group_rows, sums, widen
 from causalbrl.numerics.intervals import resampled
 from causalbrl.records.distinct import Distinct, distinct_rows
@@ -17,6 +17,7 @@ from causalbrl.records.levels import Label, Levels, in_order, plain
 from causalbrl.records.sheets import tidy
 
 MISSING = -1
+MOST_RECORDS = 1e15  # floats count exactly up to here
 MOST_FRACTIONAL_LEVELS = 20
 _MARGIN = re.compile(r"(grand |sub-?)?totals?:?|sum:?|all|overall|both|combined", re.IGNORECASE)
 
@@ -34,8 +35,9 @@ class Column:
         fractional = sum(isinstance(label, float) for label in self.labels)
         if fractional > MOST_FRACTIONAL_LEVELS:
             raise self.continuous()
+        levels = Levels.of_column(self.name, self.labels)
         self.check_spellings()
-        return Levels(self.name, self.labels)
+        return levels
 
     def check_spellings(self) -> None:
         spellings: dict[str, Label] = {}
@@ -117,6 +119,11 @@ def count_rows(
     if weights is not None:
         if not total.any():
             raise DataError(f"Every weight in column {weights!r} is zero.")
+        if total.sum() > MOST_RECORDS:
+            raise LimitError(
+                f"The weights in column {weights!r} sum to {total.sum():.3g}, past the limit of "
+                f"{MOST_RECORDS:.0e}. Weights count records."
+            )
         for column in columns:
             _refuse_margin(column, total)
     if merge:

@@ -11,10 +11,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from causalbrl.errors import DataError, suggestion
+from causalbrl.errors import DataError, LimitError, suggestion
 from causalbrl.records.display import Tabular
 from causalbrl.records.files import read_file
 
+MOST_SAMPLED_CELLS = 1_000_000_000
 _PATTERN = re.compile(r"\*|\^.*\$")
 
 
@@ -130,6 +131,11 @@ def check_columns(names: Sequence[str], present: list[Any]) -> None:
                 f"The records have {present.count(name)} columns named {name!r}. Rename or "
                 "delete all but one."
             )
+
+
+def check_sample_size(rows: int, columns: int) -> None:
+    if rows * columns > MOST_SAMPLED_CELLS:
+        raise LimitError(f"A sample may hold {MOST_SAMPLED_CELLS:,} values. Draw it in parts.")
 
 
 def read_rows(records: Any, names: Sequence[str]) -> pd.DataFrame:

@@ -2,16 +2,18 @@
 
 import re
 from collections import Counter
-from collections.abc import Hashable, Iterable, Sequence
+from collections.abc import Hashable, Iterable, Sequence, Sized
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 
-from causalbrl.errors import DataError, ModelError, suggestion
+from causalbrl.errors import DataError, LimitError, ModelError, suggestion
 from causalbrl.numerics.arrays import Ints
 
 Label = Any
+MOST_LEVELS = 100_000
+MOST_READ = 1000  # nobody reads a longer list, and the order costs time
 _TRUTHS = dict.fromkeys(["yes", "true", "t"], True) | dict.fromkeys(["no", "false", "f"], False)
 _DIGITS = re.compile(r"((?:^-)?[0-9]+(?:\.[0-9]+)?)")
 
@@ -29,7 +31,7 @@ def plain(label: Label) -> Label:
 def in_order(labels: Iterable[Label]) -> list[Label]:
     """Sorted, even when the labels are of mixed types."""
     labels = list(labels)
-    if all(isinstance(label, str) for label in labels):
+    if len(labels) <= MOST_READ and all(isinstance(label, str) for label in labels):
         return sorted(labels, key=_as_read)
     try:
         return sorted(labels)
@@ -50,6 +52,15 @@ class Levels:
         self.name = name
         self.labels: Sequence[Label] = labels if isinstance(labels, range) else self._check(labels)
         self.numbered = labels == range(len(labels)) if isinstance(labels, range) else False
+
+    @classmethod
+    def of_column(cls, name: str, labels: Iterable[Label]) -> "Levels":
+        if isinstance(labels, Sized) and len(labels) > MOST_LEVELS:
+            raise LimitError(
+                f"{name!r} has {len(labels):,} values, past the limit of {MOST_LEVELS:,}. Group "
+                "them, or leave out a column that identifies rows."
+            )
+        return cls(name, labels)
 
     def _check(self, labels: Iterable[Label]) -> tuple[Label, ...]:
         if isinstance(labels, str | set | frozenset) or not isinstance(labels, Iterable):

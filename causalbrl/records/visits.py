@@ -7,10 +7,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from causalbrl.errors import DataError, suggestion
+from causalbrl.errors import DataError, LimitError, suggestion
 from causalbrl.numerics.arrays import Ints
 from causalbrl.records.counts import MISSING, Column, read_column, refuse_missing
 from causalbrl.records.frames import View, column_names, open_records, plainly, read_rows
+
+MOST_VISITS = 200
 
 
 def visits(records: Any, patient: str, visit: str) -> "Visits":
@@ -77,6 +79,11 @@ class _Table:
     def __init__(self, rows: pd.DataFrame, view: Visits) -> None:
         self.rows = rows
         self.patients, self.visits = self._key(view.patient), self._key(view.visit)
+        if len(self.visits.labels) > MOST_VISITS:
+            raise LimitError(
+                f"Column {view.visit!r} has {len(self.visits.labels):,} values, past the limit of "
+                f"{MOST_VISITS}. In place of dates, number each patient's visits 1, 2, ..."
+            )
         pair = pd.Index(self.patients.codes * len(self.visits.labels) + self.visits.codes)
         for row in np.flatnonzero(pair.duplicated())[:1]:
             visit = self.visits.labels[self.visits.codes[row]]

@@ -203,7 +203,7 @@ def test_a_bad_question_is_refused(changes, message):
 @pytest.mark.parametrize("values", [np.linspace(0, 1, 40), np.arange(400)])
 def test_a_continuous_covariate_is_refused_with_how_to_bin_it(values):
     records = pd.DataFrame({"Z": values, "X": 0, "Y": 1})
-    with pytest.raises(cb.DataError, match=r"'Z' has .* looks continuous.*pandas.qcut"):
+    with pytest.raises(cb.DataError, match=r"'Z' has .* looks continuous.*cb.binned"):
         cb.bounds(EFFECT, INSTRUMENT, records)
 
 

@@ -241,7 +241,7 @@ def test_bad_requests_are_refused():
     records = pd.DataFrame({"S": [0.1, 0.2, 0.3], "X": [0, 1, 1], "Y": [0.5, 2, 3]})
     with pytest.raises(cb.CausalBRLError, match="gamma must be a number of at least 1"):
         cb.dtr_bounds(ONE, records, gamma=0.9)
-    with pytest.raises(cb.ModelError, match=r"'S' is continuous.*pandas.cut"):
+    with pytest.raises(cb.ModelError, match=r"'S' is continuous.*cb.binned"):
         cb.dtr_bounds(cb.DTR([(["S"], "X")], "Y", outcome_range=(0, 5), continuous=["S"]), records)
     with pytest.raises(cb.DataError, match=r"Nobody has S=0.1, X=1.*outcome_range"):
         cb.dtr_bounds(cb.DTR([(["S"], "X")], "Y"), records, gamma=2).value({"X": 1})

@@ -5,6 +5,8 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
 
+from causalbrl.errors import ModelError
+
 Cell = tuple[str, tuple[int, ...]]  # a variable, and its parents' codes
 Pattern = tuple[tuple[Cell, int], ...]  # sorted
 Range = tuple[float, float]
@@ -82,6 +84,23 @@ def product(left: Polynomial, right: Polynomial) -> Polynomial:
     return Nonlinear(Linear({}), ((1.0, left, right),))
 
 
+def factored(polynomial: Polynomial) -> Polynomial:
+    """a·b + a·c as a·(b + c), whose relaxation is far tighter when b and c nearly cancel."""
+    if isinstance(polynomial, Linear):
+        return polynomial
+    alike: dict[object, tuple[Polynomial, list[tuple[float, Polynomial]]]] = {}
+    for factor, left, right in polynomial.products:
+        key = frozenset(left.terms.items()) if isinstance(left, Linear) else left
+        alike.setdefault(key, (left, []))[1].append((factor, right))
+    merged = [
+        (rights[0][0], product(left, rights[0][1]))
+        if len(rights) == 1
+        else (1.0, product(left, total(rights)))
+        for left, rights in alike.values()
+    ]
+    return total([(1.0, polynomial.linear), *merged])
+
+
 def parts(polynomials: Iterable[Polynomial]) -> Iterator[Polynomial]:
     """Each distinct part, after the parts that it is made of."""
     seen: set[Polynomial] = set()
@@ -138,29 +157,56 @@ class Ratio:
     bottom: Polynomial
     limits: Range
     has_positive_bottom: bool = True
+    spread: float = 0.0  # about how far it can vary
+
+    def __post_init__(self) -> None:
+        factors = [f for part in (self.top, self.bottom) for f in linear_part(part).terms.values()]
+        if not (
+            1e-100 < self.size < 1e100 and self.unit > 1e-100 and all(map(math.isfinite, factors))
+        ):
+            raise ModelError("The question's numbers are too large or too small. Rescale them.")
 
     @classmethod
     def of(
-        cls, top: Polynomial, bottom: Polynomial, limits: Range, positive: bool = True
+        cls, top: Polynomial, bottom: Polynomial, limits: Range, positive: bool, spread: float
     ) -> "Ratio":
         if divisor := number(bottom):
-            return cls(scaled(1 / divisor, top), ONE, limits)
-        return cls(top, bottom, limits, positive)
+            return cls(scaled(1 / divisor, top), ONE, limits, True, spread)
+        return cls(top, bottom, limits, positive, spread)
+
+    @property
+    def origin(self) -> float:
+        """Of the values that it can take, the nearest to 0."""
+        nearest = min(max(self.limits[0], 0.0), self.limits[1])
+        return nearest if math.isfinite(nearest) else 0.0
+
+    @property
+    def size(self) -> float:
+        """About how large it is."""
+        return max(self.spread, abs(self.origin)) or 1.0
+
+    @property
+    def unit(self) -> float:
+        """Solvers' tolerances are shares of this, so an outcome's own units do not matter."""
+        return self.spread or self.size
 
     def combined(self, symbol: str, other: "Ratio") -> "Ratio":
         limits = combine_ranges(symbol, self.limits, other.limits)
         positive = self.has_positive_bottom and other.has_positive_bottom
         left, right, bottom = self.top, other.top, self.bottom
         if symbol == "*":
-            return self.of(product(left, right), product(bottom, other.bottom), limits, positive)
+            spread = max(self.spread * other.size, self.size * other.spread)
+            top, bottom = product(left, right), product(bottom, other.bottom)
+            return self.of(top, bottom, limits, positive, spread)
         if not _same(bottom, other.bottom):
             left, right = product(left, other.bottom), product(right, bottom)
             bottom = product(bottom, other.bottom)
         if symbol == "/":
-            return self.of(left, right, limits, positive and other.limits[0] >= 0)
-        return self.of(
-            total([(1, left), (1 if symbol == "+" else -1, right)]), bottom, limits, positive
-        )
+            top, bottom = scaled(1 / other.size, left), scaled(1 / other.size, right)
+            spread = max(self.spread, self.size * other.spread / other.size) / other.size
+            return self.of(top, bottom, limits, positive and other.limits[0] >= 0, spread)
+        top = factored(total([(1, left), (1 if symbol == "+" else -1, right)]))
+        return self.of(top, bottom, limits, positive, max(self.spread, other.spread))
 
 
 def combine_ranges(symbol: str, left: Range, right: Range) -> Range:

@@ -2,6 +2,7 @@
 
 import math
 import time
+from dataclasses import replace
 from typing import NamedTuple
 
 from causalbrl.causal.bounding import algebra
@@ -25,11 +26,13 @@ class End(NamedTuple):
 
 def find_ends(program: Program, ratio: Ratio, deadline: float) -> tuple[End, End]:
     halfway = (time.monotonic() + deadline) / 2
-    low = _highest(program, algebra.scaled(-1, ratio.top), ratio.bottom, halfway)
-    high = _highest(program, ratio.top, ratio.bottom, deadline)
-    least, most = ratio.limits
-    lower, upper = min(max(-low.limit, least), most), max(min(high.limit, most), least)
-    return End(lower, -low.attained, low.point), End(max(lower, upper), high.attained, high.point)
+    origin, (least, most), ends = ratio.origin, ratio.limits, []
+    centred = algebra.total([(1, ratio.top), (-origin, ratio.bottom)])
+    for unit, until in (-ratio.unit, halfway), (ratio.unit, deadline):
+        end = _highest(program, algebra.scaled(1 / unit, centred), ratio.bottom, until)
+        limit = min(max(origin + unit * end.limit, least), most)
+        ends.append(End(limit, origin + unit * end.attained, end.point))
+    return ends[0], ends[1]._replace(limit=max(ends[0].limit, ends[1].limit))
 
 
 def _highest(program: Program, top: Polynomial, bottom: Polynomial, deadline: float) -> End:
@@ -39,12 +42,19 @@ def _highest(program: Program, top: Polynomial, bottom: Polynomial, deadline: fl
     most = program.maximize(bottom, _share(deadline))
     least = program.maximize(algebra.scaled(-1, bottom), _share(deadline))
     if most.limit <= ZERO and least.limit <= ZERO:
-        return _over_zero(program, top, deadline)
+        is_only_small = min(most.limit, least.limit) < 0 and not isinstance(bottom, Linear)
+        return (
+            End(math.inf, math.nan, None) if is_only_small else _over_zero(program, top, deadline)
+        )
     if most.limit <= ZERO:
         top, bottom, most, least = algebra.scaled(-1, top), algebra.scaled(-1, bottom), least, most
     point = most.point
     if least.limit > 1e-6 or not _value(bottom, point) > ZERO:  # the sign can change
         return End(math.inf, math.nan, None)
+
+    if most.limit < 0.1:  # the tolerances below are shares of the largest bottom
+        top, bottom = (algebra.scaled(1 / most.limit, part) for part in (top, bottom))
+        most, least = (replace(own, limit=own.limit / most.limit) for own in (most, least))
 
     # Dinkelbach's method: a higher ratio exists exactly when top − ratio·bottom can be positive.
     ratio = _value(top, point) / _value(bottom, point)
@@ -72,7 +82,8 @@ def _over_zero(program: Program, top: Polynomial, deadline: float) -> End:
     for sign in 1, -1:
         best = program.maximize(algebra.scaled(sign, top), deadline)
         if best.limit > ZERO:
-            return End(sign * math.inf, sign * math.inf, best.point)
+            is_seen = sign * _value(top, best.point) > ZERO
+            return End(sign * math.inf, sign * math.inf if is_seen else math.nan, best.point)
     raise DataError(
         "The query is 0/0 in every model that fits: it conditions on an event that cannot happen, "
         "or divides one such chance by another."

@@ -32,6 +32,11 @@ def natural_limits(query: Expression, sample: Sample) -> tuple[float, float]:
     return float(numbers.min()), float(numbers.max())
 
 
+def _origin(low: float, high: float) -> float:
+    """A mean is summed from here, so that a large offset costs it no precision."""
+    return float(min(max(low, 0.0), high))
+
+
 @dataclass
 class Expander:
     """`known` gives a pattern's chance, or None to leave it unknown. `used` lists the districts."""
@@ -54,7 +59,9 @@ class Expander:
                 f"The query conditions on {', '.join(map(str, query.given))}, which cannot happen "
                 "or is never seen in the records."
             )
-        return Ratio.of(top, bottom, natural_limits(query, self.sample))
+        low, high = limits = natural_limits(query, self.sample)
+        top = algebra.total([(1, top), (_origin(low, high), bottom)])
+        return Ratio.of(top, bottom, limits, True, high - low)
 
     def sides(self, term: Term) -> tuple[Polynomial, Polynomial]:
         """Above and below the bar. A baseline that the conditions pin down cancels."""
@@ -91,7 +98,8 @@ class _Sum:
                 table = scale.holds_against(event.comparison, scales[event.value.name])
                 self.pairs.append((own, worlds.add(event.value), table))
         if mean is not None:
-            weights.append((worlds.add(mean), scales[mean.name].numbers()))
+            numbers = scales[mean.name].numbers()
+            weights.append((worlds.add(mean), numbers - _origin(numbers.min(), numbers.max())))
         self.copies = copies = worlds.copies
         self.weights = [np.ones(len(scales[copy.name].levels)) for copy in copies]
         for number, weight in weights:

@@ -1,6 +1,5 @@
 """Climb from the cheapest method that answers to the dearest."""
 
-import math
 from dataclasses import dataclass, replace
 from functools import partial
 
@@ -13,6 +12,7 @@ from causalbrl.causal.bounding.compatibility import check_independences
 from causalbrl.causal.bounding.formulas import write_formula
 from causalbrl.causal.bounding.problem import Problem
 from causalbrl.causal.bounding.question import Question
+from causalbrl.causal.bounding.scales import MOST_EXACT_VALUES
 from causalbrl.causal.bounding.sequential import recognise
 from causalbrl.causal.bounding.witness import attaining_mixtures, find_witnesses
 from causalbrl.causal.diagram import CausalDiagram
@@ -21,6 +21,7 @@ from causalbrl.errors import DataError, LimitError
 
 
 def answer_question(text: str, question: Question, time_limit: float) -> Answer:
+    question = _with_ranges_for_thresholds(question)
     unranged = _with_provisional_ranges(question)
     try:
         answer = _solve(text, unranged, time_limit)
@@ -30,7 +31,7 @@ def answer_question(text: str, question: Question, time_limit: float) -> Answer:
         answer = replace(looser, sharp=looser.lower == looser.upper, find_witnesses=None)
     for name in unranged.ranges.keys() - question.ranges.keys():
         advice = f"give ranges={{{name!r}: (low, high)}}, or list its values in levels=."
-        if not math.isclose(answer.lower, answer.upper, rel_tol=1e-9, abs_tol=1e-12):
+        if answer.upper - answer.lower > 1e-9 * np.ptp(unranged.ranges[name]):
             raise DataError(
                 f"Bounds on the mean of {name} depend on how far it could range: {advice}"
             )
@@ -66,17 +67,26 @@ def _loosened(text: str, question: Question, time_limit: float) -> Answer | None
 
 def _with_provisional_ranges(question: Question) -> Question:
     """A mean needs no range if it is identified, and then any range gives the same answer."""
+    numbers = {name: question.unranged_numbers(name) for name in question.averaged}
+    return _around(question, {name: own for name, own in numbers.items() if not own <= {0, 1}})
+
+
+def _with_ranges_for_thresholds(question: Question) -> Question:
+    """For a number that is only compared, any range will do that has room on every side."""
+    numbers = {
+        name: own.union(question.cuts(name))
+        for name in question.named - question.averaged
+        if len(own := question.unranged_numbers(name)) > MOST_EXACT_VALUES
+        and question.may_round(name)
+    }
+    return _around(question, numbers)
+
+
+def _around(question: Question, numbers: dict[str, set[float]]) -> Question:
     ranges = dict(question.ranges)
-    for name in {term.mean.name for term in question.terms() if term.mean is not None}:
-        labels = [
-            v for t in question.tables.values() if name in t.columns for v in t.columns[name].labels
-        ]
-        is_open = name not in ranges and name not in question.levels and not set(labels) <= {0, 1}
-        if is_open and all(
-            isinstance(label, int | float) and math.isfinite(label) for label in labels
-        ):
-            spread = max(labels) - min(labels) or 1
-            ranges[name] = min(labels) - spread, max(labels) + spread
+    for name, own in numbers.items():
+        spread = max(own) - min(own) or abs(max(own)) or 1
+        ranges[name] = min(own) - spread, max(own) + spread
     return replace(question, ranges=ranges)
 
 
@@ -111,7 +121,9 @@ def _solve(text: str, question: Question, time_limit: float) -> Answer:
             _ProgramEvidence(question, time_limit),
             problem.thinnest_cell(solved.used),
         )
-    is_point = method in ("identified", "closed form") and math.isclose(lower, upper, abs_tol=1e-12)
+    is_point = method == "identified" or (
+        method == "closed form" and upper - lower <= 1e-12 * np.ptp(problem.limits())
+    )
     formula = write_formula(graph, question.query) if is_point else None
     return Answer(
         text,

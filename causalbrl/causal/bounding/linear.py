@@ -89,15 +89,8 @@ class LinearProgram:
             [np.where(is_equality, -offsets, np.inf), np.ones(len(pieces)), [np.inf]]
         )
         nothing = np.zeros(0, np.int32)
-        self.highs.addRows(
-            len(self.lower),
-            self.lower,
-            self.upper,
-            0,
-            np.zeros(len(self.lower), np.int32),
-            nothing,
-            nothing,
-        )
+        empty = 0, np.zeros(len(self.lower), np.int32), nothing, nothing
+        _accepted(self.highs.addRows(len(self.lower), self.lower, self.upper, *empty))
         rows = np.column_stack(
             [np.tile(np.arange(count), 2), np.full(2 * count, len(self.lower) - 1)]
         )
@@ -171,7 +164,7 @@ class LinearProgram:
         duals swing wildly, so they are pulled towards those of the best limit (Wentges 1997).
         """
         costs = -np.concatenate([slack_worth, self.fits @ worth])
-        self.highs.changeColsCost(len(costs), np.arange(len(costs)), costs)
+        _accepted(self.highs.changeColsCost(len(costs), np.arange(len(costs)), costs))
         limit, centre, pull, last = math.inf, np.zeros(0), 0.0, -math.inf
         while True:
             value, point = self._run(deadline), self._current()
@@ -283,4 +276,12 @@ class LinearProgram:
 
     def _add_columns(self, costs: Floats, starts: Any, rows: Any, entries: Floats) -> None:
         limits = np.zeros(len(costs)), np.full(len(costs), np.inf)
-        self.highs.addCols(len(costs), costs, *limits, len(entries), starts, rows, entries)
+        _accepted(
+            self.highs.addCols(len(costs), costs, *limits, len(entries), starts, rows, entries)
+        )
+
+
+def _accepted(status: Any) -> None:
+    """HiGHS does not raise. It would go on to solve the program without what it refused."""
+    if status == highspy.HighsStatus.kError:
+        raise Unfinished

@@ -1,6 +1,8 @@
 """The polynomial program over listed response types, by spatial branch and bound in SCIP."""
 
 import math
+import signal
+import threading
 import time
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -16,8 +18,9 @@ _SETTINGS = {
     "numerics/feastol": 1e-7,
     "propagating/obbt/dualfeastol": 1e-7,
     "propagating/obbt/freq": 2,  # tightening the factors' ranges down the tree saves most nodes
-    "misc/catchctrlc": False,
+    "constraints/nonlinear/tightenlpfeastol": False,  # SoPlex cannot, and says so on stderr
 }
+_PROVES_A_LIMIT = "optimal", "gaplimit", "timelimit", "nodelimit", "memlimit"
 
 
 class PolynomialProgram:
@@ -85,11 +88,19 @@ class PolynomialProgram:
                 "limits/absgap": effort.gap,
                 "limits/nodes": effort.nodes,
                 "limits/time": max(deadline - time.monotonic(), 0.0),
+                "misc/catchctrlc": threading.current_thread() is threading.main_thread(),
             }
         )
-        model.optimize()
-        if model.getStatus() == "infeasible":
-            return Optimum(-math.inf, None)
+        try:
+            model.optimize()
+        except Exception as error:  # PySCIPOpt raises nothing narrower when its LP solver fails
+            if type(error) is not Exception:
+                raise
+            return Optimum(math.inf, None)
+        if (status := model.getStatus()) == "userinterrupt":
+            signal.raise_signal(signal.SIGINT)  # SCIP took the Ctrl-C that was meant for Python
+        if status not in _PROVES_A_LIMIT:
+            return Optimum(-math.inf if status == "infeasible" else math.inf, None)
         limit, point = model.getDualbound(), None
         if model.getNSols():
             best = model.getBestSol()

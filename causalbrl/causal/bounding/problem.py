@@ -4,6 +4,8 @@ import math
 import time
 from dataclasses import dataclass
 
+import numpy as np
+
 from causalbrl.causal.bounding import algebra, compatibility
 from causalbrl.causal.bounding.algebra import Linear
 from causalbrl.causal.bounding.ends import End, find_ends
@@ -13,8 +15,11 @@ from causalbrl.causal.bounding.linear import Effort, Unfinished
 from causalbrl.causal.bounding.observations import district_source
 from causalbrl.causal.bounding.program import FEASIBLE, Program
 from causalbrl.causal.bounding.question import Question
+from causalbrl.causal.bounding.sample import Tally
 from causalbrl.causal.bounding.statement import Statement, Writer
+from causalbrl.causal.query import Word
 from causalbrl.errors import ContradictionError, LimitError, ModelError
+from causalbrl.numerics.arrays import Bools
 
 FULL_EFFORT = Effort(1e-6)
 INTERVAL_EFFORT = Effort(2e-3, 200)  # a confidence limit need not be found as exactly
@@ -53,20 +58,12 @@ class Problem:
             statement, program = self._closest(statement, checked, deadline)
         except Unfinished:
             low, high = (End(limit, math.nan, None) for limit in objective.limits)
-            return Solved(
-                (low, high), False, "no method finished within the time limit", misfit, used
-            )
+            is_late = time.monotonic() > deadline - self.time_limit / 2
+            why = "within the time limit" if is_late else "with enough precision"
+            return Solved((low, high), False, f"no method finished {why}", misfit, used)
         low, high = ends = find_ends(program, statement.objective, deadline)
-        unit = max(
-            [
-                1.0,
-                *(
-                    abs(end)
-                    for end in (*objective.limits, low.limit, high.limit)
-                    if math.isfinite(end)
-                ),
-            ]
-        )
+        reach = [abs(end.limit - objective.origin) for end in ends if math.isfinite(end.limit)]
+        unit = max([objective.unit, *reach])
         is_met = statement.is_exact and low.is_met(unit) and high.is_met(unit)
         sharp = (is_met and self._is_rounding_harmless()) or high.limit - low.limit <= 1e-9 * unit
         method = _method(statement, program)
@@ -138,10 +135,23 @@ class Problem:
         cells = []
         for district in sorted(used - {self.graph.baseline}):
             for tally in district_source(self.graph, self.sample, district).tallies:
-                row = tally.totals.argmin()
+                row = np.where(self._bears(tally), tally.totals[:, 0], np.inf).argmin()
                 where = self.sample.describe(tally.given, tally.settings[row]) or "all"
                 cells.append((where, round(float(tally.totals[row, 0]), 9)))
         return min(cells, key=lambda cell: cell[1], default=None)
+
+    def _bears(self, tally: Tally) -> Bools:
+        """Which settings some term does not rule out by its conditions on the baseline."""
+        bears = np.zeros(len(tally.settings), bool)
+        for term in self.question.terms():
+            allowed = np.ones_like(bears)
+            for event in term.given:
+                name, word = event.variable.name, event.value
+                if name in self.graph.baseline and name in tally.given and isinstance(word, Word):
+                    holds = self.sample.scales[name].holds(event.comparison, word)
+                    allowed &= holds[tally.settings[:, tally.given.index(name)]]
+            bears |= allowed
+        return bears
 
 
 def _method(statement: Statement, program: Program) -> str:

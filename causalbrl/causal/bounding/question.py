@@ -20,11 +20,13 @@ from causalbrl.causal.query import (
     parse_query,
     terms_in,
 )
-from causalbrl.errors import DataError, ModelError, suggestion
+from causalbrl.errors import DataError, LimitError, ModelError, suggestion
 from causalbrl.numerics import arguments
 from causalbrl.records.counts import Counts, count_rows
 from causalbrl.records.frames import AbsentColumnError, column_names, open_records
 from causalbrl.records.levels import Label, Levels
+
+MOST_VARIABLES = 200
 
 
 @dataclass(frozen=True)
@@ -51,6 +53,17 @@ class Question:
         variables = [v for term in self.terms() for top in term.variables() for v in top.nested()]
         return {name for variable in variables for name, _ in variable.world}.union(*self.tables)
 
+    @property
+    def averaged(self) -> set[str]:
+        return {term.mean.name for term in self.terms() if term.mean is not None}
+
+    def unranged_numbers(self, name: str) -> set[float]:
+        """A variable's values, if they are all numbers and nothing is declared about them."""
+        tables = [table for table in self.tables.values() if name in table.columns]
+        labels = {label for table in tables for label in table.columns[name].labels}
+        is_numeric = all(isinstance(own, int | float) and np.isfinite(float(own)) for own in labels)
+        return labels if is_numeric and name not in {*self.ranges, *self.levels} else set()
+
     def is_childless(self, name: str) -> bool:
         diagram = self.diagram
         return not any(name in diagram.observed_parents(other) for other in diagram.observed)
@@ -62,8 +75,8 @@ class Question:
             if name in self.levels:
                 scales[name] = Scale(self.levels[name], is_declared=True)
             elif name in self.ranges:
-                how = rounding if self._may_round(name) else "never"
-                scales[name] = ranged_scale(name, columns, self.ranges[name], self._cuts(name), how)
+                how = rounding if self.may_round(name) else "never"
+                scales[name] = ranged_scale(name, columns, self.ranges[name], self.cuts(name), how)
             else:
                 is_root = not self.diagram.observed_parents(name)
                 scales[name] = seen_scale(name, columns, may_be_constant=is_root)
@@ -82,11 +95,11 @@ class Question:
         events = [event for term in terms for event in term.events + term.given]
         return [e for e in events if name in (e.variable.name, getattr(e.value, "name", None))]
 
-    def _cuts(self, name: str) -> list[float]:
+    def cuts(self, name: str) -> list[float]:
         words = [event.value for event in self._events(name, self.terms())]
         return [w.number for w in words if isinstance(w, Word) and w.number is not None]
 
-    def _may_round(self, name: str) -> bool:
+    def may_round(self, name: str) -> bool:
         """Rounding can make unequal values equal, but it never reverses their order."""
         kept = [
             event
@@ -113,6 +126,11 @@ def read_question(
     experiments: Mapping[Any, Any] | None,
 ) -> Question:
     diagram = CausalDiagram.of(diagram)
+    if len(diagram.observed) > MOST_VARIABLES:
+        raise LimitError(
+            f"The diagram has {len(diagram.observed):,} observed variables, past the limit of "
+            f"{MOST_VARIABLES}. Summarise covariates in a score."
+        )
     for argument, given in ("levels", levels), ("ranges", ranges), ("experiments", experiments):
         if not (given is None or isinstance(given, Mapping)):
             raise ModelError(f"{argument}= takes a dict whose keys are variables.")
@@ -122,7 +140,7 @@ def read_question(
         parse_query(query),
         [parse_assumption(text) for text in texts],
         {},
-        {name: Levels(name, labels) for name, labels in (levels or {}).items()},
+        {name: Levels.of_column(name, labels) for name, labels in (levels or {}).items()},
         {name: arguments.interval(f"The range of {name}", r) for name, r in (ranges or {}).items()},
     )
     trials = {

@@ -8,6 +8,7 @@ from functools import cached_property
 import numpy as np
 
 from causalbrl.causal.bounding.scales import Scale
+from causalbrl.causal.rules import describe
 from causalbrl.errors import LimitError
 from causalbrl.numerics.arrays import Floats, Ints, group_rows, sums
 from causalbrl.numerics.intervals import proportion_floor
@@ -143,4 +144,4 @@ class Sample:
 
     def describe(self, names: Sequence[str], codes: Sequence[int]) -> str:
         pairs = zip(names, codes, strict=True)
-        return ", ".join(f"{name}={self.scales[name].levels[code]}" for name, code in pairs)
+        return describe({name: self.scales[name].levels[code] for name, code in pairs})

@@ -35,7 +35,7 @@ class Scale:
             name = self.levels.name
             raise ModelError(
                 f"{name} is text, so it has no mean. Ask for a probability, such as "
-                f"P({name}={self.levels[-1]})."
+                f"P({name}={self.levels[-1]}), which in cb.queries is event={self.levels[-1]!r}."
             )
         return np.array(self.levels.labels, np.float64)
 

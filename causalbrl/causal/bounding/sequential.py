@@ -7,7 +7,14 @@ import numpy as np
 from causalbrl.causal.bounding.graph import Graph
 from causalbrl.causal.bounding.question import Question
 from causalbrl.causal.bounding.scales import Scale
-from causalbrl.causal.histories import Course, Histories, StageShape, grow_tiers, thinnest_arm
+from causalbrl.causal.histories import (
+    Course,
+    Histories,
+    StageShape,
+    check_arms,
+    grow_tiers,
+    thinnest_arm,
+)
 from causalbrl.causal.query import Operation, Term, Word
 from causalbrl.causal.regime_bounds import RegimeEvidence
 from causalbrl.causal.rules import describe
@@ -111,6 +118,8 @@ def _closed_form(
         )
         for (seen, given), (_, first) in zip(stages, groups, strict=True)
     ]
+    for _, treatment in stages:
+        check_arms(scales[treatment].levels, len(counts.weights))
     given = [codes[treatment] for _, treatment in stages]
     tiers = grow_tiers(shapes, [state for state, _ in groups], given, counts.weights)
 
@@ -128,7 +137,7 @@ def _closed_form(
         Course.of(
             tiers,
             [
-                np.eye(t.shape.treatments)[course[n]]
+                1.0 * (np.arange(t.shape.treatments) == course[n])
                 for t, (_, n) in zip(tiers, stages, strict=True)
             ],
         )

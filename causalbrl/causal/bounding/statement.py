@@ -7,7 +7,7 @@ from itertools import product
 
 from causalbrl.causal.assumptions import Assumption
 from causalbrl.causal.bounding import algebra
-from causalbrl.causal.bounding.algebra import Cell, Constraint, Linear, Pattern, Polynomial, Ratio
+from causalbrl.causal.bounding.algebra import Cell, Constraint, Linear, Pattern, Ratio
 from causalbrl.causal.bounding.expansion import Expander
 from causalbrl.causal.bounding.graph import District, Graph
 from causalbrl.causal.bounding.identification import Identifier
@@ -120,7 +120,7 @@ class Writer:
                 f"The assumption {assumption.text!r} divides by something whose sign is not known. "
                 "Multiply both sides out."
             )
-        expression: Polynomial = margin.top
+        expression = algebra.scaled(1 / margin.unit, margin.top)
         if (
             assumption.violation is not None
             and not assumption.leeway
@@ -129,6 +129,9 @@ class Writer:
             # A violation is ruled out in every stratum that is seen, whatever the strata's weights.
             expression = self.expander(()).ratio(assumption.margin).top
             expression = expression if isinstance(expression, Linear) else margin.top
+        low, high = margin.limits
+        if high < -margin.unit or low > margin.unit:  # its constant may be too large for a solver
+            expression = algebra.constant(math.copysign(1.0, high))
         return Constraint(expression, assumption.is_equality, None, lambda: assumption.text)
 
     def _independences(self, pieces: list[list[Cell]]) -> tuple[list[Constraint], bool]:

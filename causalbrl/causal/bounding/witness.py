@@ -18,6 +18,7 @@ from causalbrl.causal.query import parse_query, terms_in
 from causalbrl.errors import CausalBRLError, ModelError, suggestion
 from causalbrl.numerics import arguments, seeds
 from causalbrl.numerics.arrays import Floats, Ints, group_rows
+from causalbrl.records.frames import check_sample_size
 from causalbrl.records.levels import Label
 
 
@@ -71,6 +72,7 @@ class Witness:
             seeds.generator(seed),
             self._sample.scales,
         )
+        check_sample_size(size, len(self._graph.order))
         self._check([], list(do or {}))
         draws: dict[int, Ints] = {}
         natural: dict[str, Ints] = {}

@@ -46,7 +46,7 @@ def estimate(
     propensity_model: Any = None,
     folds: int = 5,
     cluster: str | None = None,
-    diagram: CausalDiagram | None = None,
+    diagram: CausalDiagram | str | None = None,
     seed: int | None = None,
 ) -> "Study":
     """Estimate regimes' values, assuming that each history holds all that confounds its treatment.
