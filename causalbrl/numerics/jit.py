@@ -17,6 +17,7 @@ _OPTIONS = {
     "fastmath": {"contract"},  # fused multiply-add, and no other liberty
     "forceinline": True,
     "_nrt": False,
+    "no_cfunc_wrapper": True,  # nothing calls from C, and it would double the time to compile
 }
 
 
@@ -26,7 +27,7 @@ def kernel(function: Function) -> Function:
     Kernels allocate nothing: callers own every array. That lets Numba drop its reference
     counting, which otherwise costs more than the arithmetic when tables pass between kernels.
     """
-    return cast(Function, numba.njit(function, cache=True, no_cfunc_wrapper=True, **_OPTIONS))
+    return cast(Function, numba.njit(function, cache=True, **_OPTIONS))
 
 
 def inner_kernel(function: Function) -> Function:
