@@ -111,7 +111,7 @@ def fill_slot_chances(laws: Laws, values: Floats, out: Floats) -> None:
 
 @inner_kernel
 def share_out(
-    laws: Laws, belief: Any, tangle: int, values: Floats, counts: Floats, stream: Stream
+    laws: Laws, belief: Any, tangle: int, values: Floats, counts: Floats, stream: Stream | None
 ) -> None:
     """Set `counts` to the certain ones plus a split of the hidden ones among their paths.
 
@@ -130,14 +130,16 @@ def share_out(
                 break
             chance = path_chance(laws, values, path)
             fraction = chance / chance_left if chance < chance_left else 1.0
-            share = float(binomial(stream, int(left), fraction)) if len(stream) else left * fraction
+            share = left * fraction
+            if stream is not None:  # settled when compiling
+                share = float(binomial(stream, int(left), fraction))
             left, chance_left = left - share, chance_left - chance
             for draw in range(laws.draw_start[path], laws.draw_start[path + 1]):
                 counts[laws.entry[draw]] += share
 
 
 @inner_kernel
-def refit(laws: Laws, belief: Belief, tangle: int, tolerance: float, stream: Stream) -> None:
+def refit(laws: Laws, belief: Belief, tangle: int, tolerance: float) -> None:
     """Split a tangle's hidden observations by EM, until no mean moves by `tolerance`.
 
     Splitting each observation once, as it arrives, would be biased for ever.
@@ -158,17 +160,17 @@ def refit(laws: Laws, belief: Belief, tangle: int, tolerance: float, stream: Str
         if change < tolerance and not first_round:
             return
         first_round = False
-        share_out(laws, belief, tangle, means, belief.counts, stream[:0])
+        share_out(laws, belief, tangle, means, belief.counts, None)
 
 
 @kernel
-def record_all(laws: Laws, belief: Belief, evidence: Floats, stream: Stream) -> None:
+def record_all(laws: Laws, belief: Belief, evidence: Floats) -> None:
     for slot in range(len(evidence)):
         if evidence[slot] > 0.0:
             record(laws, belief, unsigned(slot), evidence[slot])
     for tangle in range(len(belief.hidden)):
         if belief.hidden[tangle] > 0.0:
-            refit(laws, belief, tangle, 1e-12, stream)
+            refit(laws, belief, tangle, 1e-12)
 
 
 @kernel
@@ -186,7 +188,7 @@ def sample_entries(belief: Belief, laws: Laws, stream: Stream, values: Floats) -
     """
     for tangle in range(len(belief.hidden)):
         if belief.hidden[tangle] > 0.0:
-            refit(laws, belief, tangle, REFIT_TOLERANCE, stream)
+            refit(laws, belief, tangle, REFIT_TOLERANCE)
         draw_tangle(laws, tangle, belief.counts, stream, values)
         for _ in range(rounds_to_mix(laws, belief, tangle)):
             share_out(laws, belief, tangle, values, belief.scratch, stream)

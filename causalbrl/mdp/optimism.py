@@ -161,7 +161,7 @@ def take_in(belief: Belief, outlook: Outlook, slot: Any, stream: Stream) -> None
         tangle = laws.tangle_of[block]
         is_hidden = belief.hidden[tangle] > 0.0
         if is_hidden:
-            refit(laws, belief, tangle, REFIT_TOLERANCE, stream)
+            refit(laws, belief, tangle, REFIT_TOLERANCE)
         for place in range(laws.tangle_block_start[tangle], laws.tangle_block_start[tangle + ONE]):
             other = laws.tangle_block[place]
             if is_hidden or other == block:

@@ -378,7 +378,7 @@ class MDPPrior(OnSpace, Tabular):
             scratch=np.zeros_like(concentration),
         )
         if self.evidence.any():
-            record_all(self.laws, belief, self.evidence, np.empty(0, np.uint64))
+            record_all(self.laws, belief, self.evidence)
         return belief
 
     @cached_property

@@ -9,16 +9,18 @@ import numba
 import numpy as np
 from numba.extending import overload, register_jitable
 
+from causalbrl.numerics.kernel_cache import cache_for
+
 Function = TypeVar("Function", bound=Callable[..., Any])
 signed: Any = np.int64  # in a kernel, int() leaves an unsigned number unsigned
 _OPTIONS = {
     "nogil": True,
     "error_model": "numpy",
     "fastmath": {"contract"},  # fused multiply-add, and no other liberty
-    "forceinline": True,
     "_nrt": False,
     "no_cfunc_wrapper": True,  # nothing calls from C, and it would double the time to compile
 }
+_INNER = _OPTIONS | {"forceinline": True}
 
 
 def kernel(function: Function) -> Function:
@@ -27,12 +29,14 @@ def kernel(function: Function) -> Function:
     Kernels allocate nothing: callers own every array. That lets Numba drop its reference
     counting, which otherwise costs more than the arithmetic when tables pass between kernels.
     """
-    return cast(Function, numba.njit(function, cache=True, **_OPTIONS))
+    compiled = numba.njit(function, **_OPTIONS)
+    compiled._cache = cache_for(function)
+    return cast(Function, compiled)
 
 
 def inner_kernel(function: Function) -> Function:
     """A kernel that only other kernels call. With no way in from Python, it compiles faster."""
-    return cast(Function, register_jitable(**_OPTIONS)(function))
+    return cast(Function, register_jitable(**_INNER)(function))
 
 
 class GenericKernel(Protocol):
@@ -52,7 +56,7 @@ def generic_kernel(default: Callable[..., Any]) -> GenericKernel:
     def body(*types: Any) -> Any:
         return bodies.dispatch(types[0].instance_class)
 
-    overload(bodies, jit_options=dict(_OPTIONS), strict=False)(body)
+    overload(bodies, jit_options=dict(_INNER), strict=False)(body)
     return cast(GenericKernel, bodies)
 
 

@@ -6,10 +6,10 @@ distribution.
 """
 
 from causalbrl.numerics.arrays import Floats, Ints
-from causalbrl.numerics.jit import kernel
+from causalbrl.numerics.jit import inner_kernel, kernel
 
 
-@kernel
+@inner_kernel
 def rank(values: Floats, first: int, size: int, order: Ints) -> None:
     """Fill `order`, by Shell sort: rows are mostly short, and it needs no memory."""
     for position in range(size):
@@ -27,7 +27,7 @@ def rank(values: Floats, first: int, size: int, order: Ints) -> None:
         gap //= 3
 
 
-@kernel
+@inner_kernel
 def enter_box(
     centre: Floats, lower: Floats, upper: Floats, first: int, size: int, order: Ints, row: Floats
 ) -> float:
@@ -53,7 +53,7 @@ def enter_box(
     return distance
 
 
-@kernel
+@inner_kernel
 def shift_upward(
     mass: float, lower: Floats, upper: Floats, first: int, size: int, order: Ints, row: Floats
 ) -> None:
@@ -73,7 +73,7 @@ def shift_upward(
             best -= 1
 
 
-@kernel
+@inner_kernel
 def best_expectation(
     values: Floats,
     centre: Floats,

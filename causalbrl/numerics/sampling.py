@@ -5,13 +5,13 @@ import math
 import numpy as np
 
 from causalbrl.numerics.arrays import Floats
-from causalbrl.numerics.jit import kernel
+from causalbrl.numerics.jit import inner_kernel, kernel
 from causalbrl.numerics.seeds import Stream
 
 TIE_TOLERANCE = 1e-10  # relative: far above rounding error, far below any real difference
 
 
-@kernel
+@inner_kernel
 def uniform(stream: Stream) -> float:
     """A draw from [0, 1), by the SplitMix64 generator of Steele, Lea and Flood (2014)."""
     stream[0] += np.uint64(0x9E3779B97F4A7C15)
@@ -22,7 +22,7 @@ def uniform(stream: Stream) -> float:
     return float(np.int64(bits >> np.uint64(11))) * 2.0**-53
 
 
-@kernel
+@inner_kernel
 def below(stream: Stream, count: int) -> int:
     return int(uniform(stream) * count)
 
@@ -55,13 +55,13 @@ def best_at_random(stream: Stream, values: Floats, first: int, count: int) -> in
     return chosen
 
 
-@kernel
+@inner_kernel
 def normal(stream: Stream) -> float:
     radius = math.sqrt(-2.0 * math.log(1.0 - uniform(stream)))
     return radius * math.cos(2.0 * math.pi * uniform(stream))
 
 
-@kernel
+@inner_kernel
 def log_gamma_draw(stream: Stream, shape: float) -> float:
     """The log of a Gamma(shape) draw (Marsaglia and Tsang 2000); the draw itself can underflow."""
     boost = 0.0
@@ -79,7 +79,7 @@ def log_gamma_draw(stream: Stream, shape: float) -> float:
                 return math.log(centre) + log_cube + boost
 
 
-@kernel
+@inner_kernel
 def dirichlet(stream: Stream, concentration: Floats, first: int, last: int, out: Floats) -> None:
     """Draw out[first:last]. Working in logs keeps tiny concentrations right."""
     top = -math.inf
@@ -94,7 +94,7 @@ def dirichlet(stream: Stream, concentration: Floats, first: int, last: int, out:
         out[index] /= total
 
 
-@kernel
+@inner_kernel
 def binomial(stream: Stream, trials: int, chance: float) -> int:
     """An exact draw in logarithmic time: the median of n uniforms is a Beta, so halve at it."""
     successes = 0

@@ -11,7 +11,7 @@ from causalbrl.dtr.learners.posterior import COUNT, Posterior, mix_views
 from causalbrl.dtr.learners.steps import planning
 from causalbrl.dtr.tree import Tree, first_arm, first_child, subtree
 from causalbrl.numerics.arrays import Floats
-from causalbrl.numerics.jit import kernel
+from causalbrl.numerics.jit import inner_kernel, kernel
 from causalbrl.numerics.seeds import Stream
 
 REPLAN_GROWTH = 1.05
@@ -67,7 +67,7 @@ def _plan(known: Posterior, tree: Tree, space: Workspace, root: int) -> None:
                 space.hope[node] = max(space.hope[node], space.q[arm])
 
 
-@kernel
+@inner_kernel
 def _final(
     known: Posterior, space: Workspace, arm: int, sought: int, stakes: float, opinion: float
 ) -> tuple[float, float]:
@@ -82,14 +82,14 @@ def _final(
     return mean, max(min(index, space.upper[sought]), mean)
 
 
-@kernel
+@inner_kernel
 def _score_limit(mean: float, width: float) -> float:
     """Wilson's upper limit, where `width` is z²/n."""
     margin = math.sqrt(width * (mean * (1.0 - mean) + 0.25 * width))
     return (mean + 0.5 * width + margin) / (1.0 + width)
 
 
-@kernel
+@inner_kernel
 def _onward(
     space: Workspace, arm: int, child: int, size: int, stakes: float
 ) -> tuple[float, float]:

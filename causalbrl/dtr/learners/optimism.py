@@ -9,7 +9,7 @@ from causalbrl.dtr.learners.steps import count_conflicts, learning, planning
 from causalbrl.dtr.learners.tallies import count_step, new_tallies
 from causalbrl.dtr.tree import Tree, first_arm, first_child, subtree
 from causalbrl.numerics.arrays import Floats, Ints
-from causalbrl.numerics.jit import kernel
+from causalbrl.numerics.jit import inner_kernel, kernel
 from causalbrl.numerics.optimism import best_expectation, enter_box, rank
 from causalbrl.numerics.seeds import Stream
 
@@ -71,7 +71,7 @@ def new_workspace(tree: Tree, delta: float, minimize: bool, stream: Stream) -> W
     )
 
 
-@kernel
+@inner_kernel
 def unit_radius(space: Workspace, stage: int, log_time: float) -> float:
     """The L1 radius of a history seen once, before the episode whose number has this log."""
     return math.sqrt(space.radius_factor[stage] * (space.radius_log[stage] + log_time))
@@ -129,7 +129,7 @@ def _count_conflicts(known: Knowledge) -> int:
     return count
 
 
-@kernel
+@inner_kernel
 def _misses_box(
     known: Knowledge, space: Workspace, stage: int, arm: int, child: int, size: int
 ) -> bool:

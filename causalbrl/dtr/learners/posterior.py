@@ -10,7 +10,7 @@ from causalbrl.dtr.learners.steps import learning
 from causalbrl.dtr.learners.tallies import Tallies, count_step, new_tallies
 from causalbrl.dtr.tree import Tree, first_arm, first_child, subtree
 from causalbrl.numerics.arrays import Floats, Ints
-from causalbrl.numerics.jit import kernel
+from causalbrl.numerics.jit import inner_kernel, kernel
 
 COUNT = len(VIEWS)  # view 0 is the sceptic's
 TRUST = 0.9  # the prior chance that a row follows the shared view, and not the sceptic's
@@ -87,7 +87,7 @@ def bring_up_to_date(known: Posterior, tree: Tree, space: Any) -> None:
         mix_views(known, tree, space, root)
 
 
-@kernel
+@inner_kernel
 def _refit(known: Posterior, tree: Tree, space: Any, stage: int, arm: int) -> None:
     """One row's posterior under each view, and what its likelihood does to their weights."""
     child, size = first_child(tree, stage, arm), tree.states[stage + 1]
@@ -115,7 +115,7 @@ def _refit(known: Posterior, tree: Tree, space: Any, stage: int, arm: int) -> No
         known.odds[own] = odds
 
 
-@kernel
+@inner_kernel
 def _dispersion(known: Posterior, arm: int, child: int) -> float:
     """An outcome with a tenth of a 0/1 outcome's variance counts as ten of those.
 
@@ -132,7 +132,7 @@ def _dispersion(known: Posterior, arm: int, child: int) -> float:
     return known.dispersion[arm]
 
 
-@kernel
+@inner_kernel
 def mix_views(known: Posterior, tree: Tree, space: Any, root: int) -> None:
     """Fill in `chance`, `doubt`, `scepticism` and `reach` for all that can follow a first state."""
     top, total = -math.inf, 0.0
@@ -152,7 +152,7 @@ def mix_views(known: Posterior, tree: Tree, space: Any, root: int) -> None:
                 _mix_row(known, space, arm, child, tree.states[stage + 1], space.reach[node])
 
 
-@kernel
+@inner_kernel
 def _mix_row(known: Posterior, space: Any, arm: int, child: int, size: int, reach: float) -> None:
     weight = space.own_weight
     weight[0] = 1.0

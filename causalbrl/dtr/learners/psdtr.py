@@ -12,7 +12,7 @@ from causalbrl.dtr.learners.steps import learning, planning
 from causalbrl.dtr.learners.tallies import Tallies, count_step, new_tallies
 from causalbrl.dtr.tree import Tree, first_arm, first_child, subtree
 from causalbrl.numerics.arrays import Floats, Ints
-from causalbrl.numerics.jit import kernel
+from causalbrl.numerics.jit import inner_kernel, kernel
 from causalbrl.numerics.sampling import dirichlet, log_gamma_draw, normal
 from causalbrl.numerics.seeds import Stream, streams
 
@@ -99,14 +99,14 @@ def _plan(known: Tallies, tree: Tree, space: _Space, root: int) -> None:
             space.value[node] = best
 
 
-@kernel
+@inner_kernel
 def _draw_row(known: Tallies, space: _Space, first: int, last: int) -> None:
     for at in range(first, last):
         space.row[at] = known.arrivals[at] + 1.0
     dirichlet(space.stream, space.row, first, last, space.drawn)
 
 
-@kernel
+@inner_kernel
 def _draw_mean(known: Tallies, space: _Space, arm: int, child: int) -> float:
     """The Normal-inverse-gamma prior is worth one outcome at mid-range, of uniform spread."""
     if space.is_binary:

@@ -8,7 +8,7 @@ from causalbrl.causal.row_bounds import RowBounds
 from causalbrl.dtr.learners.boxes import recorded_arms
 from causalbrl.dtr.tree import Tree, first_arm, first_child
 from causalbrl.numerics.arrays import Floats, Ints, sums
-from causalbrl.numerics.jit import kernel
+from causalbrl.numerics.jit import inner_kernel, kernel
 
 
 class Tallies(NamedTuple):
@@ -39,7 +39,7 @@ def new_tallies(tree: Tree, rows: RowBounds | None = None) -> Tallies:
     return tallies
 
 
-@kernel
+@inner_kernel
 def count_step(
     known: Any, tree: Tree, stage: int, node: int, path: Ints, outcome: float
 ) -> tuple[int, int]:
