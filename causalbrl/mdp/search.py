@@ -30,15 +30,15 @@ class Tree(NamedTuple):
     arms: Array  # (nodes, actions)
     path: Array  # of STEP: the simulation's way through the tree
     row_of: Indices  # by pair
-    policy: Ints  # by state: the greedy action in the mean model
+    policy: Ints  # by state: the backup's greedy action
     values: Floats  # by entry: the simulation's model, drawn as it is needed
     drawn: Ints  # by tangle: the simulation that last drew it
     exploration: float
-    rollout: int  # the steps beyond the tree, before the mean model's value stands for the rest
+    rollout: int  # the steps beyond the tree, before the backup's value stands for the rest
 
 
 class Search(NamedTuple):
-    """An `Outlook` on the mean model, and the tree."""
+    """An `Outlook` that values the leaves, and the tree."""
 
     backup: Backup
     optimism: Optimism
@@ -89,7 +89,7 @@ def _absorb(
 @appraise.register
 def _appraise(model: Search, planner: Planner, state: int) -> None:
     tree, stream = model.tree, planner.stream
-    for other in range(len(tree.policy)):
+    for other in range(len(tree.policy) if tree.rollout else 1):  # the first one replans
         greedy_row(model.backup, planner, other)
         tree.policy[other] = best_at_random(stream, planner.q_row, 0, len(planner.q_row))
     for tangle in range(len(tree.drawn)):

@@ -9,6 +9,7 @@ import numba
 import numpy as np
 from numba.extending import overload, register_jitable
 
+from causalbrl.numerics.inlining import InlineOnly
 from causalbrl.numerics.kernel_cache import cache_for
 
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -17,10 +18,11 @@ _OPTIONS = {
     "nogil": True,
     "error_model": "numpy",
     "fastmath": {"contract"},  # fused multiply-add, and no other liberty
+    "forceinline": True,
     "_nrt": False,
     "no_cfunc_wrapper": True,  # nothing calls from C, and it would double the time to compile
 }
-_INNER = _OPTIONS | {"forceinline": True}
+_INNER = _OPTIONS | {"pipeline_class": InlineOnly}
 
 
 def kernel(function: Function) -> Function:
@@ -35,7 +37,7 @@ def kernel(function: Function) -> Function:
 
 
 def inner_kernel(function: Function) -> Function:
-    """A kernel that only other kernels call. With no way in from Python, it compiles faster."""
+    """A kernel that is built into those that call it. Called from Python, it is plain Python."""
     return cast(Function, register_jitable(**_INNER)(function))
 
 

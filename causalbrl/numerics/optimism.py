@@ -6,7 +6,7 @@ distribution.
 """
 
 from causalbrl.numerics.arrays import Floats, Ints
-from causalbrl.numerics.jit import inner_kernel, kernel
+from causalbrl.numerics.jit import inner_kernel
 
 
 @inner_kernel

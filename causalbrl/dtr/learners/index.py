@@ -11,7 +11,7 @@ from causalbrl.dtr.learners.posterior import COUNT, Posterior, mix_views
 from causalbrl.dtr.learners.steps import planning
 from causalbrl.dtr.tree import Tree, first_arm, first_child, subtree
 from causalbrl.numerics.arrays import Floats
-from causalbrl.numerics.jit import inner_kernel, kernel
+from causalbrl.numerics.jit import inner_kernel
 from causalbrl.numerics.seeds import Stream
 
 REPLAN_GROWTH = 1.05

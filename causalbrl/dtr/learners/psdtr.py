@@ -12,7 +12,7 @@ from causalbrl.dtr.learners.steps import learning, planning
 from causalbrl.dtr.learners.tallies import Tallies, count_step, new_tallies
 from causalbrl.dtr.tree import Tree, first_arm, first_child, subtree
 from causalbrl.numerics.arrays import Floats, Ints
-from causalbrl.numerics.jit import inner_kernel, kernel
+from causalbrl.numerics.jit import inner_kernel
 from causalbrl.numerics.sampling import dirichlet, log_gamma_draw, normal
 from causalbrl.numerics.seeds import Stream, streams
 

@@ -8,7 +8,7 @@ from causalbrl.causal.row_bounds import RowBounds
 from causalbrl.dtr.learners.boxes import recorded_arms
 from causalbrl.dtr.tree import Tree, first_arm, first_child
 from causalbrl.numerics.arrays import Floats, Ints, sums
-from causalbrl.numerics.jit import inner_kernel, kernel
+from causalbrl.numerics.jit import inner_kernel
 
 
 class Tallies(NamedTuple):

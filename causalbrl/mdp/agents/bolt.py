@@ -3,7 +3,7 @@
 from typing import Any
 
 from causalbrl.mdp.agents.base import Agent
-from causalbrl.mdp.agents.knowledge import optimistic
+from causalbrl.mdp.agents.knowledge import optimistic, untuned_optimism
 from causalbrl.mdp.confounding import MDPBounds
 from causalbrl.mdp.optimism import Optimism
 from causalbrl.mdp.prior import MDPPrior
@@ -39,12 +39,5 @@ class BOLT(Agent):
     ) -> None:
         eta = None if eta is None else arguments.real("eta", eta)
         super().__init__(prior, discount, tolerance, seed, horizon, eta=eta)
-        optimism = _growing(prior) if eta is None else Optimism(eta=eta)
+        optimism = untuned_optimism(prior) if eta is None else Optimism(eta=eta)
         self._start(optimistic(prior, rewards, optimism, self.discount, bounds))
-
-
-def _growing(prior: MDPPrior) -> Optimism:
-    """With many outcomes to a block, or many blocks to try, less optimism goes further."""
-    blocks, concentration = prior.extent()
-    blocks = max(blocks, 1)
-    return Optimism(eta=6 * min(concentration, 1.0) / blocks**0.2, growth=1 / blocks)

@@ -175,6 +175,13 @@ def outlook_of(prior: MDPPrior, reward: Floats, optimism: Optimism, discount: fl
     return build_outlook(prior.structure, belief, optimism, target, reward, discount)
 
 
+def untuned_optimism(prior: MDPPrior) -> Optimism:
+    """With many outcomes to a block, or many blocks to try, less optimism goes further."""
+    blocks, concentration = prior.extent()
+    blocks = max(blocks, 1)
+    return Optimism(eta=6 * min(concentration, 1.0) / blocks**0.2, growth=1 / blocks)
+
+
 def optimistic(
     prior: MDPPrior,
     rewards: Any,
