@@ -10,7 +10,7 @@ import pandas as pd
 from scipy import optimize, sparse
 
 import causalbrl as cb
-from benchmarks.timing import Comparison, seconds
+from benchmarks.timing import Comparison, beside, measure, seconds
 
 INSTRUMENT = cb.CausalDiagram.parse("Z -> X -> Y, X <-> Y")
 
@@ -19,6 +19,11 @@ def instrument_law(levels: int) -> np.ndarray:
     """P(x, y | z), with a hidden cause that has eight levels."""
     draw = partial(np.random.default_rng(levels).dirichlet, np.full(levels, 0.5))
     return np.einsum("uzx,uxy->zxy", draw((8, levels)), draw((8, levels))) / 8
+
+
+def instrument_records(law: np.ndarray) -> pd.DataFrame:
+    cells = list(product(range(len(law)), repeat=3))
+    return pd.DataFrame(cells, columns=["Z", "X", "Y"]).assign(n=law.ravel())
 
 
 def plain_program(law: np.ndarray, in_cvxpy: bool) -> list[float]:
@@ -48,25 +53,46 @@ def back_door(covariates: int, size: int) -> tuple[cb.CausalDiagram, pd.DataFram
     return cb.CausalDiagram.parse(f"X -> Y, {edges}"), records
 
 
+def extras(effect: str, levels: int) -> Iterator[Comparison]:
+    """What else an answer gives, beside the plain program's time for the bounds alone."""
+    law = instrument_law(levels)
+    given = effect, INSTRUMENT, instrument_records((law * 1000).round()), "n"
+    answer, harmless = partial(cb.bounds, *given), "Y[X=1] >= Y[X=0]"
+    plain = "the plain program in cvxpy", seconds(partial(plain_program, law, True))
+    jobs = {
+        "its exact interval": lambda: answer().confidence_interval(),
+        "its bootstrap interval": lambda: answer().confidence_interval(method="bootstrap"),
+        "its witnesses": lambda: answer().witnesses(),
+        "`relax` in 5 steps": partial(
+            cb.relax, harmless, *given[:3], by=[0.6, 0.7, 0.8, 0.9, 1], weights="n"
+        ),
+        "a conditional counterfactual": partial(
+            cb.bounds, cb.queries.necessity("X", "Y"), *given[1:]
+        ),
+    }
+    for name, job in jobs.items():
+        yield Comparison(f"Instrument, {levels} levels, {name}", measure(job), *plain)
+
+
 def compare() -> Iterator[Comparison]:
     effect, plain = cb.queries.average_effect("X", "Y", event=1), 0.0
     for levels in 2, 3, 4, 5, 6:
         law = instrument_law(levels)
-        records = pd.DataFrame(list(product(range(levels), repeat=3)), columns=["Z", "X", "Y"])
-        job = partial(cb.bounds, effect, INSTRUMENT, records.assign(n=law.ravel()), "n")
-        name, ours = f"Instrument, {levels} levels", seconds(job, repeats=2 if levels > 4 else 5)
+        job = partial(cb.bounds, effect, INSTRUMENT, instrument_records(law), "n")
+        name, ours = f"Instrument, {levels} levels", measure(job)
         if levels > 4:
             yield Comparison(name, ours, "the plain program in HiGHS, 4 levels", plain)
             continue
         peer = partial(plain_program, law, in_cvxpy=levels < 4)
         answer = job()
         np.testing.assert_allclose([answer.lower, answer.upper], peer(), atol=1e-6)
-        plain = seconds(peer, repeats=2)
+        plain = seconds(peer)
         solver, target = ("cvxpy", None) if levels < 4 else ("HiGHS", 5)
         yield Comparison(name, ours, f"the plain program in {solver}", plain, target)
-    diagram, records = back_door(20, 100_000)
-    ours, counting = (
-        seconds(partial(cb.bounds, effect, diagram, records)),
-        seconds(lambda: records.groupby(list(records)).size()),
-    )
-    yield Comparison("Back door, 20 covariates, 100,000 rows", ours, "pandas `groupby`", counting)
+    for covariates, size in (2, 1000), (20, 100_000):
+        diagram, records = back_door(covariates, size)
+        job = partial(cb.bounds, effect, diagram, records)
+        counting = "pandas `groupby`", lambda rows=records: rows.groupby(list(rows)).size()
+        yield beside(f"Back door, {covariates} covariates, {size:,} rows", job, *counting)
+    for levels in 2, 3:
+        yield from extras(effect, levels)

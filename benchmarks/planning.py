@@ -1,6 +1,7 @@
 """Chain under the Full prior, against a Python loop that replans with mdpsolver."""
 
 import random
+import time
 from collections.abc import Iterator
 from functools import partial
 
@@ -8,7 +9,7 @@ import mdpsolver
 from causalbrl.models import chain
 
 import causalbrl as cb
-from benchmarks.timing import Comparison, seconds
+from benchmarks.timing import Comparison, measure, seconds
 from causalbrl.demo.chain import table
 
 STEPS = 1000
@@ -61,8 +62,20 @@ def compare() -> Iterator[Comparison]:
     for name, settings in ("Exploit", {}), ("BEB", {"beta": 1}), ("BOLT", {"eta": 7}):
         new_agent = partial(getattr(cb, name), prior, chain.reward, seed=0, **settings)
         batch = partial(cb.run, new_agent(), world, STEPS, trials=2000, seed=0, workers=1)
-        yield Comparison(f"Chain step, {name}, `run`", seconds(batch, 2000 * STEPS), *peer, 60)
-        stepped = seconds(partial(by_hand, new_agent, 50), 50 * STEPS)
+        yield Comparison(f"Chain step, {name}, `run`", measure(batch, 2000 * STEPS), *peer, 120)
+        stepped = measure(partial(by_hand, new_agent, 50), 50 * STEPS)
         yield Comparison(f"Chain step, {name}, `act` and `observe`", stepped, *peer, 2)
-    whole = seconds(partial(table, trials=500), repeats=2)
+    threads = [
+        measure(partial(batch, trials=8000, workers=count), 8000 * STEPS, time.perf_counter)
+        for count in (1, 2)
+    ]
+    name = "Chain step, BOLT, two threads (wall time)"
+    yield Comparison(name, threads[1], "one thread", threads[0].warm, 1.7)
+    for steps, trials in (10 * STEPS, 200), (STEPS // 10, 20_000):
+        ours = measure(partial(cb.run, new_agent(), world, steps, trials, 0, 1), steps * trials)
+        yield Comparison(f"Chain step, BOLT, {trials:,} trials of {steps:,}", ours, *peer)
+    maker, grid = {"BOLT": partial(cb.BOLT, prior, chain.reward)}, {"eta": list(range(1, 21))}
+    swept = partial(cb.sweep, maker, world, grid, steps=STEPS, trials=100, seed=0, workers=1)
+    yield Comparison("Chain step, `sweep` of 20 settings", measure(swept, 2000 * STEPS), *peer)
+    whole = measure(partial(table, trials=500))
     yield Comparison("All of Table 1, priors traced", whole, "the time allowed", 10.0, 1)

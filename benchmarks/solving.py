@@ -1,17 +1,16 @@
 """`solve` against the faster of QuantEcon and mdpsolver, and BOLT on a grid of 10,000 states."""
 
-import tracemalloc
 from collections.abc import Iterator
 from functools import partial
 
 import mdpsolver
 import numpy as np
 from causalbrl.models import grid
-from quantecon.markov import DiscreteDP
+from quantecon.markov import DiscreteDP, backward_induction
 from scipy import sparse
 
 import causalbrl as cb
-from benchmarks.timing import Comparison, seconds
+from benchmarks.timing import MOST_REPEATS, Comparison, beside, measure, seconds
 
 TOLERANCE, ACTIONS = 1e-6, 4
 
@@ -51,18 +50,19 @@ def mdpsolver_seconds(world: cb.MDP, discount: float, expected: np.ndarray) -> f
     tables = {"tranMatProbs": nested(table.data), "tranMatColumns": nested(table.indices)}
     times = []
     for update in "standard", "gs":
-        models = [mdpsolver.model() for _ in range(3)]
+        models = [mdpsolver.model() for _ in range(1 + MOST_REPEATS)]
         for model in models:
             model.mdp(discount=discount, rewards=world.rewards.tolist(), **tables)
         waiting, settings = iter(models), {"update": update, "parallel": False}
         job = lambda: next(waiting).solve("mpi", TOLERANCE, **settings)  # noqa: B023, E731
-        times.append(seconds(job, repeats=2))
+        times.append(seconds(job))
         assert np.allclose(models[0].getValueVector(), expected, atol=1e-3)
     return min(times)
 
 
 def against_solvers(name: str, world: cb.MDP, discount: float, target: float | None) -> Comparison:
     ours = partial(cb.solve, world, discount, TOLERANCE)
+    timing = measure(ours)
     table = world.to_arrays(sparse=not world.is_dense)[0].reshape(-1, world.num_states)
     model, expected = quantecon_model(table, world.rewards.copy(), discount), ours().values
     assert np.abs(quantecon_solution(model, TOLERANCE).v - expected).max() <= 2 * TOLERANCE
@@ -71,7 +71,7 @@ def against_solvers(name: str, world: cb.MDP, discount: float, target: float | N
         "`mdpsolver`": mdpsolver_seconds(world, discount, expected),
     }
     faster = min(peers, key=peers.__getitem__)
-    return Comparison(f"`solve`, {name}", seconds(ours), faster, peers[faster], target)
+    return Comparison(f"`solve`, {name}", timing, faster, peers[faster], target)
 
 
 def replanning_with_quantecon(size: int, steps: int) -> float:
@@ -92,23 +92,27 @@ def replanning_with_quantecon(size: int, steps: int) -> float:
             state = parts[veer].indices[state * ACTIONS + solution.sigma[state]]
             counts[veer] += 1
 
-    return seconds(walk, steps, repeats=3)
+    return seconds(walk, steps)
 
 
 def large_grid(size: int = 100, steps: int = 1000) -> Comparison:
-    def trial() -> partial:
-        agent = cb.BOLT(grid.prior(size), grid.rewards(size), eta=7)
-        return partial(cb.run, agent, grid.world(size), steps, seed=0, workers=1)
+    agent = cb.BOLT(grid.prior(size), grid.rewards(size), eta=7)
+    ours = measure(partial(cb.run, agent, grid.world(size), steps, seed=0, workers=1), steps)
+    name, peer = f"BOLT step, tied prior, {size * size:,} states", "QuantEcon loop"
+    return Comparison(name, ours, peer, replanning_with_quantecon(size, steps // 5), 10)
 
-    trial()()
-    tracemalloc.start()
-    job = trial()
-    job()
-    peak = tracemalloc.get_traced_memory()[1] / 1e6
-    tracemalloc.stop()
-    name = f"BOLT step, tied prior, {size * size:,} states (arrays peak at {peak:.0f} MB)"
-    peer = replanning_with_quantecon(size, steps // 5)
-    return Comparison(name, seconds(job, steps, repeats=3), "QuantEcon loop", peer, 10)
+
+def others(states: int) -> Iterator[Comparison]:
+    world, size = scattered(states, 5), f"sparse {states:,} × 4"
+    table, rewards = world.to_arrays(sparse=True)[0], world.rewards.copy()
+    build = partial(quantecon_model, table, rewards, 0.95)
+    yield beside(f"`cb.MDP`, {size}", partial(cb.MDP, table, rewards), "QuantEcon", build)
+    finite = "QuantEcon", partial(backward_induction, build(), 100)
+    yield beside(f"`solve`, horizon 100, {size}", partial(cb.solve, world, horizon=100), *finite)
+    policy = np.zeros(states, int)
+    alone = DiscreteDP(rewards[:, 0].copy(), table[::ACTIONS], 0.95, np.arange(states), policy)
+    evaluating = "QuantEcon", partial(quantecon_solution, alone, TOLERANCE)
+    yield beside(f"`evaluate`, {size}", partial(cb.evaluate, world, policy), *evaluating)
 
 
 def compare() -> Iterator[Comparison]:
@@ -120,3 +124,5 @@ def compare() -> Iterator[Comparison]:
         "sparse 100,000 × 4, 2 successors, γ = 0.999", scattered(100_000, 2), 0.999, None
     )
     yield large_grid()
+    for states in 100, 20_000:
+        yield from others(states)

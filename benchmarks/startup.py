@@ -1,30 +1,67 @@
-"""What a new process pays, with kernels cached on disk and without."""
+"""New processes, in wall time. A cold one has no compiled kernels on disk."""
 
 import os
+import shlex
 import subprocess
 import sys
 import tempfile
 import time
 from collections.abc import Iterator
+from dataclasses import replace
+from pathlib import Path
 
-from benchmarks.timing import Comparison
+from benchmarks.timing import Comparison, Timing, measure
 
-FIRST_RUN = """
+TABLES = """
 import causalbrl as cb
-from causalbrl.models import chain
-cb.run(cb.BOLT(chain.prior("full"), chain.reward, eta=7), chain.world(), steps=10)
+cb.datasets.vitamin_a().to_csv("vitamin.csv", index=False)
+cb.datasets.calgb8923().to_csv("trial.csv", index=False)
+"""
+BOUNDS = """bounds vitamin.csv --weights n --query "P(survived=1 | do(received=1))"
+    --graph "assigned -> received -> survived, received <-> survived" """
+REGIMES = "regimes trial.csv --weights n --stage induction --stage remission:second --outcome alive"
+NO_PROGRAM = """
+import causalbrl as cb
+world = cb.MDP([[[0.5, 0.5]], [[0.1, 0.9]]], [[0.0], [1.0]])
+cb.run(cb.BOLT(cb.MDPPrior.flat(2, 1), world.rewards), world, steps=1000)
 """
 
 
-def wall_time(code: str, **environment: str) -> float:
-    start = time.perf_counter()
-    subprocess.run([sys.executable, "-c", code], check=True, env=os.environ | environment)
-    return time.perf_counter() - start
+def process(folder: str, program: str, *words: str) -> Timing:
+    peaks, command = [], [Path(sys.executable).with_name(program), *words]
+    with tempfile.TemporaryDirectory() as kernels:
+
+        def job() -> None:
+            own = os.environ | {"NUMBA_CACHE_DIR": kernels}
+            child = subprocess.Popen(command, cwd=folder, env=own, stdout=subprocess.DEVNULL)
+            _, child.returncode, usage = os.wait4(child.pid, 0)
+            assert child.returncode == 0, command
+            peaks.append(1024 * usage.ru_maxrss)
+
+        return replace(measure(job, clock=time.perf_counter), peak=min(peaks))
 
 
 def compare() -> Iterator[Comparison]:
-    ours, pyro = (min(wall_time(f"import {name}") for _ in "123") for name in ("causalbrl", "pyro"))
-    yield Comparison("`import causalbrl`", ours, "`import pyro`", pyro)
-    with tempfile.TemporaryDirectory() as cache:
-        cold, warm = (wall_time(FIRST_RUN, NUMBA_CACHE_DIR=cache) for _ in "12")
-    yield Comparison("New process to a first `run`", warm, "the same, with no kernel cache", cold)
+    with tempfile.TemporaryDirectory() as folder:
+        subprocess.run([sys.executable, "-c", TABLES], cwd=folder, check=True)
+
+        def importing(names: str) -> tuple[str, float]:
+            return f"`import {names}`", process(folder, "python", "-c", f"import {names}").warm
+
+        pyro, allowed = importing("pyro"), "the time allowed"
+        ours = process(folder, "python", "-c", "import causalbrl")
+        yield Comparison("`import causalbrl`", ours, *pyro)
+        ours = process(folder, "python", "-c", NO_PROGRAM)
+        yield Comparison(
+            "A first `run`, with a flat prior", ours, *importing("numba, scipy.sparse")
+        )
+        for name, line, peer in (
+            ("--help", "--help", (allowed, 0.3, 1)),
+            ("bounds", BOUNDS, (allowed, 1.5, 1)),
+            ("regimes", REGIMES, importing("pandas, scipy.special")),
+            ("run chain", "run chain --prior semi --agent BOLT", pyro),
+            ("run alcohol", "run alcohol --agent BayesDTR --episodes 2000 --trials 20", pyro),
+            ("sweep chain", "sweep chain --prior full --agent BOLT --grid eta=1,7,50", pyro),
+        ):
+            ours = process(folder, "causalbrl", *shlex.split(line))
+            yield Comparison(f"`causalbrl {name}`", ours, *peer)
