@@ -86,9 +86,10 @@ def _absorb(
 ) -> None:
     eta = model.pace[ETA]
     absorb_into_outlook(model, planner, where, slot, ends)
-    _mirror(model, unsigned(model.row_of[unsigned(pair)]))
-    if ends:
+    if ends:  # the table has no place for that, so from now on it is left alone
         model.flags[ENDED] = True
+    if not model.flags[ENDED]:
+        _mirror(model, unsigned(model.row_of[unsigned(pair)]))
     if eta != model.pace[ETA]:
         model.flags[MIRRORED] = False
 

@@ -78,7 +78,8 @@ def _edition() -> str:
     """Tells apart every state of the kernels' source, and of what compiles it."""
     sources = (path.read_bytes() for path in sorted(Path(__file__).parents[1].rglob("*.py")))
     kernels = b"".join(text for text in sources if b"numba" in text or b"numerics.jit" in text)
-    return _digest(kernels + f"{__version__} {numba.__version__} {np.__version__}".encode())
+    makers = __version__, numba.__version__, np.__version__, numba.config.BOUNDSCHECK
+    return _digest(kernels + repr(makers).encode())
 
 
 EDITION = _edition()  # now, while the files are those that are being imported
