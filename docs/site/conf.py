@@ -26,7 +26,10 @@ nb_merge_streams = True
 default_role = "literal"
 autodoc_typehints = "none"
 autodoc_member_order = "bysource"
-autodoc_default_options = {"members": True, "inherited-members": "float,tuple,Mapping,BaseException"}
+autodoc_default_options = {
+    "members": True,
+    "inherited-members": "float,tuple,Mapping,BaseException",
+}
 add_module_names = False
 
 # Members that the package's own modules call, and users have no need of.
