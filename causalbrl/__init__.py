@@ -61,6 +61,8 @@ _HOMES = {
     "binned": "records.bins",
     "read_records": "records.frames",
     "visits": "records.visits",
+    "load": "saving.kinds",
+    "save": "saving.kinds",
     "Transition": "tracing.transition",
 }
 _MODULES = ("datasets", "errors", "models", "plots", "queries", "theory")
@@ -122,6 +124,8 @@ if TYPE_CHECKING:
     from causalbrl.records.bins import binned as binned
     from causalbrl.records.frames import read_records as read_records
     from causalbrl.records.visits import visits as visits
+    from causalbrl.saving.kinds import load as load
+    from causalbrl.saving.kinds import save as save
     from causalbrl.tracing.transition import Transition as Transition
 else:
 

@@ -156,3 +156,19 @@ causalbrl.cli.main([{name!r}, "--help"])
     printed = subprocess.check_output([sys.executable, "-c", code], text=True)
     assert f"  causalbrl {name}" in printed
     assert printed.endswith("False\n")
+
+
+def test_a_sweep_resumes_from_its_checkpoint(command, tmp_path):
+    line = "sweep mine.py --grid eta=1,7 --steps 20 --trials 3 --json"
+    first = command(line, "--checkpoint", "rows")
+    written = {path: path.stat().st_mtime_ns for path in (tmp_path / "rows").iterdir()}
+    assert command(line, "--checkpoint", "rows") == first == command(line)
+    assert {path: path.stat().st_mtime_ns for path in (tmp_path / "rows").iterdir()} == written
+    assert len(written) == 2
+
+
+def test_the_safest_regime_can_be_saved_but_not_over_the_records(command):
+    line = "regimes vitamin.csv --weights n --stage assigned:received --outcome survived --save"
+    printed = command(line, "file")
+    assert repr(cb.load("file")) in printed
+    assert "would overwrite the records" in command(line, "./vitamin.csv", status=2)

@@ -97,6 +97,8 @@ def _add_regimes(commands: Any) -> None:
     own.add_argument(
         "--gamma", type=float, help="the most that hidden causes change a treatment's odds by"
     )
+    meaning = "keep the safest regime in a file, for cb.load"
+    own.add_argument("--save", type=Path, metavar="FILE", help=meaning)
     own.add_argument("--cluster", metavar="NAME", help="a column that ties repeated rows together")
     own.add_argument(
         "--early-exit", action="store_true", help="a course may end before its last stage"
@@ -139,6 +141,8 @@ def _add_sweep(commands: Any) -> None:
     summary = "try them over a grid of settings, on the same random numbers"
     own = _command(commands, "sweep", "trials:sweep_agents", summary, _MODEL + _SWEEP)
     _repeatable(own, "--grid", "NAME=A,B", "values of an agent's parameter", required=True)
+    meaning = "keep each finished row there, so that the same command resumes"
+    own.add_argument("--checkpoint", type=Path, metavar="FOLDER", help=meaning)
     _add_trials(own)
 
 

@@ -59,6 +59,8 @@ def bound_regimes(options: argparse.Namespace) -> None:
     from causalbrl.dtr.design import DTR
 
     check_picture(options.plot)
+    if options.save and options.save.exists() and options.save.samefile(options.file):
+        raise CausalBRLError(f"--save would overwrite the records, {options.file}.")
     stages = [stage.rpartition(":") for stage in options.stage]
     ranges = lists("--range", options.range)
     for name in ranges.keys() - {options.outcome}:
@@ -82,6 +84,10 @@ def bound_regimes(options: argparse.Namespace) -> None:
     )
     safest = limits.safest()
     value, gain = limits.value(safest), limits.compare(safest)
+    if options.save:
+        from causalbrl.saving.kinds import save
+
+        save(safest, options.save)
     if options.json:
         rules = [rule.dropna().to_dict() for _, rule in safest.to_frame().iterrows()]
         print_json(

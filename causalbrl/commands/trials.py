@@ -47,7 +47,7 @@ def sweep_agents(options: argparse.Namespace) -> None:
     for make in makers.values():
         make(**first)
     model.check_settings_were_used()
-    table = sweep(makers, model.world, grid, **shared)
+    table = sweep(makers, model.world, grid, checkpoint=options.checkpoint, **shared)
     if options.json:
         print_json({"measure": table.attrs["measure"], "results": table.to_dict("records")})
     else:

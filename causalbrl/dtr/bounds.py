@@ -93,7 +93,7 @@ class DTRBounds(Tabular):
         """
         allowed = [*map(self.recorded.available, range(len(self.dtr.stages)))]
         choices = best_worst_case(self.histories, allowed, self.dtr.minimize)
-        return self.recorded.regime(choices, self.cohort.source)
+        return self.recorded.regime(choices)
 
     def ruled_out(self, level: float | None = 0.95) -> pd.DataFrame:
         """Each treatment whose best case, after some history, is worse than another's worst case.

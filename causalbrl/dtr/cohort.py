@@ -19,6 +19,7 @@ from causalbrl.records.counts import MISSING, Counts, count_rows
 from causalbrl.records.levels import Levels
 
 Ends = Callable[[Floats], tuple[float, float]]
+FLATTERED = ", not allowing for the regime having been chosen"
 
 
 def read_cohort(
@@ -140,16 +141,21 @@ class Cohort:
     def has_sample_size(self) -> bool:
         return self.source.whole or self.clusters is not None
 
+    @cached_property
+    def digest(self) -> str:
+        return self.source.digest(name for name in self.dtr.variables if name not in self.dtr.exits)
+
     def chose(self, regime: object) -> bool:
-        """Whether a regime was picked from these records."""
-        return getattr(regime, "source", None) is self.source
+        """Whether a regime was picked from these records, by whatever call and whenever."""
+        chosen_from = getattr(regime, "chosen_from", None)
+        return chosen_from is not None and chosen_from == self.digest
 
     def bootstrapped(
         self, ends: Ends, regimes: Sequence[object], resamples: int = 1000
     ) -> Bootstrapped:
         """Evidence from `ends`, which takes the weights of a resample."""
         name = "bootstrap" + " of clusters" * (self.clusters is not None)
-        name += ", not allowing for the regime having been chosen" * any(map(self.chose, regimes))
+        name += FLATTERED * any(map(self.chose, regimes))
         return Bootstrapped(partial(self._resample, ends), name, resamples)
 
     def _resample(self, ends: Ends, generator: np.random.Generator) -> tuple[float, float]:

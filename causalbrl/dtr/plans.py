@@ -70,9 +70,10 @@ class Recorded:
         stage, arm, count = thinnest_arm(self.tiers, courses)
         return describe(self.history(stage, arm)), count
 
-    def regime(self, choices: Sequence[Ints], source: object) -> Regime:
+    def regime(self, choices: Sequence[Ints]) -> Regime:
         ranks = [np.argsort(-tier.count.sum(axis=0), kind="stable").tolist() for tier in self.tiers]
-        return Regime(self.cohort.dtr, choices, [tier.key for tier in self.tiers], ranks, source)
+        keys = [tier.key for tier in self.tiers]
+        return Regime(self.cohort.dtr, choices, keys, ranks, self.cohort.digest)
 
     def shared(self, regimes: Sequence[Rules], courses: Sequence[Course]) -> list[Floats]:
         """By stage and arm: the chance that two regimes are sure to share, whatever comes next."""

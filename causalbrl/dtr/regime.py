@@ -61,14 +61,14 @@ class Regime(Tabular, Mapping[str, Callable[[Mapping[str, Label]], Label]]):
         choices: Sequence[Ints],
         keys: Sequence[Ints] | None = None,
         otherwise: Sequence[Sequence[int]] | None = None,
-        source: object = None,
+        chosen_from: str | None = None,
     ) -> None:
         """`choices` is by stage and node. A node's key is its parent arm · states + its state.
 
         Without `keys` every node is present. With them, any other node gets the first treatment in
-        `otherwise` that is available.
+        `otherwise` that is available. `chosen_from` is the digest of the records that chose it.
         """
-        self.dtr, self.source = dtr, source
+        self.dtr, self.chosen_from = dtr, chosen_from
         self._coding, self._choices, self._otherwise = dtr.coding(), choices, otherwise
         self._keys = keys or [np.arange(len(stage)) for stage in choices]
 

@@ -122,7 +122,7 @@ class GammaBounds:
         tilting.lowest_by_table(
             recorded.tiers, self.cohort.weights, outcome, self.gamma, choose, worst
         )
-        return recorded.regime(choices, self.cohort.source)
+        return recorded.regime(choices)
 
     def _answer(self, regimes: list[Any]) -> Answer:
         cohort, contrast = self.cohort, self._contrast(regimes)

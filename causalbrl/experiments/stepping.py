@@ -123,7 +123,8 @@ def fresh_copy(agent: Any, seed: int) -> Any:
     seeds = np.random.default_rng(seed)
     for part in copies.values():
         if isinstance(part, np.random.BitGenerator):
-            part.state = type(part)(seeds.integers(2**63)).state
+            state = type(part)(seeds.integers(2**63)).__getstate__()  # with what `spawn` goes by
+            part.__setstate__(state)  # type: ignore[attr-defined]
         elif isinstance(part, random.Random | np.random.RandomState):
             part.seed(int(seeds.integers(2**32)))
         elif isinstance(part, Agent | Learner):

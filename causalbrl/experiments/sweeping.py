@@ -1,6 +1,7 @@
 """`sweep`: many agents and settings, on the same random numbers."""
 
 import inspect
+import os
 from collections.abc import Callable, Iterable, Mapping
 from itertools import product
 from typing import TYPE_CHECKING, Any
@@ -32,6 +33,7 @@ def sweep(
     workers: int | None = None,
     level: float = 0.95,
     progress: bool | None = None,
+    checkpoint: str | os.PathLike[str] | None = None,
 ) -> "pd.DataFrame":
     """Run each agent at each setting, and return one row for each.
 
@@ -41,6 +43,9 @@ def sweep(
 
     `mean`, `low` and `high` are the total reward (for a learner, the regret) and its interval at
     `level`. The `difference` columns compare each row with the first, trial by trial.
+
+    `checkpoint` names a folder that keeps each finished row, so that the same call resumes after an
+    interruption. A row is reused only for the same agent, world, seed and sizes.
 
     >>> from functools import partial
     >>> from causalbrl.models import chain
@@ -56,11 +61,16 @@ def sweep(
     level = arguments.real("level", level, 0, 1, strict=True)
     values = _checked_grid({} if grid is None else grid)
     cells = _cells(agents if isinstance(agents, Mapping) else {_name(agents): agents}, values)
+    run_row: Callable[..., Any] = run
+    if checkpoint is not None:
+        from causalbrl.experiments.resuming import Checkpoint
+
+        run_row = Checkpoint(checkpoint, seed).run
     seed = int(generator(None).integers(2**63)) if seed is None else seed
     world, rows, first = known_world(world), [], None
     shared = {"episodes": episodes, "checkpoints": 1, "progress": progress}
     for name, settings, make in cells:
-        result = run(make(**settings), world, steps, trials, seed, workers, **shared)  # type: ignore[arg-type]
+        result = run_row(make(**settings), world, steps, trials, seed, workers, **shared)
         first = result if first is None else first
         gap = result.curve - first.curve
         paired = Result(gap[:, -1], gap, result.checkpoints)

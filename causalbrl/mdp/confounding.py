@@ -91,7 +91,7 @@ def mdp_bounds(
             )
     if check_persistence:
         check_fresh_confounder(space, log)
-    return MDPBounds(space, log, reward_range)
+    return MDPBounds(space, *log.distinct(), reward_range)
 
 
 class MDPBounds(OnSpace, Tabular):
@@ -108,12 +108,16 @@ class MDPBounds(OnSpace, Tabular):
     """
 
     def __init__(
-        self, space: Space, log: Observations, reward_range: tuple[float, float] | None
+        self,
+        space: Space,
+        log: Observations,
+        times: Array,
+        reward_range: tuple[float, float] | None,
     ) -> None:
-        self.space, self.reward_range, self.num_steps = space, reward_range, len(log.pair)
+        self.space, self.reward_range, self.num_steps = space, reward_range, int(times.sum())
         self._planned = self.num_steps / self.num_states  # visits, as known before the log
         self._reward_floors: dict[float | None, list[Floats]] = {}
-        self._log, self._times = log.distinct()
+        self._log, self._times = log, times
         self._tried = sums(self._log.pair, self._times, space.pairs)
         self._visits = self._tried.reshape(self.num_states, -1).sum(axis=1).repeat(self.num_actions)
 

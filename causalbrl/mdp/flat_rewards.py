@@ -20,10 +20,19 @@ class FlatRewards(NamedTuple):
     next_state: Ints
     reward: Floats
 
+    @classmethod
+    def of(
+        cls, space: Space, usual: Floats, pair: Ints, next_state: Ints, reward: Floats
+    ) -> "FlatRewards":
+        mean = usual + sums(pair, reward - usual[pair], space.pairs) / len(space.states)
+        return cls(usual, mean, pair, next_state, reward)
+
 
 def flat_rewards(space: Space, rewards: Any, outcomes: Floats | None) -> FlatRewards:
     check_rewards_given(rewards, outcomes is not None)
-    usual, live, states = np.zeros(space.pairs), space.live_pairs, len(space.states)
+    if isinstance(rewards, FlatRewards):
+        return rewards
+    usual, live = np.zeros(space.pairs), space.live_pairs
     pair, next_state, reward = np.empty(0, np.int64), np.empty(0, np.int64), np.empty(0)
     if outcomes is not None:
         usual[live] = 1.0
@@ -39,8 +48,7 @@ def flat_rewards(space: Space, rewards: Any, outcomes: Floats | None) -> FlatRew
         reward = rewards_at(space, cells, pair, next_state)
     elif len(live):
         pair, next_state, reward = _scanned(space, table, usual)
-    mean = usual + sums(pair, reward - usual[pair], space.pairs) / states
-    return FlatRewards(usual, mean, pair, next_state, reward)
+    return FlatRewards.of(space, usual, pair, next_state, reward)
 
 
 def _scanned(space: Space, rewards: Any, usual: Floats) -> tuple[Any, ...]:

@@ -1,7 +1,8 @@
 """Any frame, reduced to its distinct rows and how often each occurs."""
 
 import re
-from collections.abc import Collection, Mapping, Sequence
+import zlib
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -9,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from causalbrl.errors import DataError, LimitError
-from causalbrl.numerics.arrays import Bools, Floats, Ints, group_rows, sums, widen
+from causalbrl.numerics.arrays import Array, Bools, Floats, Ints, group_rows, sums, widen
 from causalbrl.numerics.intervals import resampled
 from causalbrl.records.distinct import Distinct, distinct_rows
 from causalbrl.records.frames import open_columns
@@ -83,8 +84,29 @@ class Counts:
             self, columns={n: column for n, column in self.columns.items() if n in names}
         )
 
+    def digest(self, names: Iterable[str]) -> str:
+        """The same for the same records, in any order and as rows or counts. Files store it."""
+        rows = np.zeros(len(self.weights), np.uint64)
+        for name in sorted(names):
+            if name in self.numbers:
+                values = self.numbers[name]
+                cells = np.where(np.isnan(values), np.inf, values + 0.0).view(np.uint64)
+            else:
+                column = self.columns[name]
+                texts = (ascii(label).encode() for label in (*column.labels, None))
+                cells = np.array([*map(zlib.crc32, texts)], np.uint64)[column.codes]
+            rows = _scrambled(rows + cells + np.uint64(1))
+        weights = self.weights if self.whole else self.weights / self.weights.sum() * 2**30
+        return f"{rows @ weights.round().astype(np.uint64):016x}"
+
     def resampled(self, generator: np.random.Generator) -> "Counts":
         return replace(self, weights=resampled(self.weights, generator))
+
+
+def _scrambled(bits: Array) -> Array:
+    for _ in range(3):
+        bits = (bits ^ (bits >> np.uint64(32))) * np.uint64(0x9E3779B97F4A7C15)
+    return bits
 
 
 def count_rows(

@@ -109,6 +109,5 @@ def allowing_for_thin_cells(cohort: Cohort, spread: Spread, cell: Ints, leverage
     scale = sums(cell, weights * leverage**2) / size / weights.sum() ** 2
     variance = spread[0] ** 2 + typical * scale.sum()
     parts = ((scale * (squares + typical)) ** 2 / np.maximum(size, 1)).sum()
-    return math.sqrt(variance), min(spread[1], max(variance**2 / parts, 1.0)) if parts else spread[
-        1
-    ]
+    welch = max(variance**2 / parts, 1.0) if parts else math.inf
+    return math.sqrt(variance), min(spread[1], welch)

@@ -16,7 +16,7 @@ from causalbrl.numerics.arrays import Bools, Floats, Ints, sums
 from causalbrl.records.levels import Label, Levels
 
 
-def learn_regime(nuisances: Tables | Models, train: Bools, source: object) -> Any:
+def learn_regime(nuisances: Tables | Models, train: Bools) -> Any:
     cohort = nuisances.cohort
     targets, everyone = cohort.outcome, np.arange(len(cohort))
     found: list[Any] = []
@@ -40,8 +40,8 @@ def learn_regime(nuisances: Tables | Models, train: Bools, source: object) -> An
             found.insert(0, best[nuisances.recorded.examples[stage]])
         targets = means[everyone, best]
     if isinstance(nuisances, Tables):
-        return nuisances.recorded.regime(found, source)
-    return FittedRegime(cohort.dtr, found, source)
+        return nuisances.recorded.regime(found)
+    return FittedRegime(cohort.dtr, found, cohort.digest)
 
 
 def _best(dtr: DTR, means: Floats, available: Bools) -> Ints:
@@ -88,14 +88,14 @@ class FittedRule:
         own = features.levels[levels.name]
         places = [levels.code(label) for label in own.labels]
         best = _best(features.dtr, means, available[:, places])
-        return np.eye(len(levels))[np.array(places)[best]]
+        return 1.0 * (np.array(places)[best, None] == np.arange(len(levels)))
 
 
 class FittedRegime(Mapping[str, FittedRule]):
     """A regime whose rules are fitted models. It is used as any other."""
 
-    def __init__(self, dtr: DTR, rules: list[FittedRule], source: object) -> None:
-        self.dtr, self.source = dtr, source
+    def __init__(self, dtr: DTR, rules: list[FittedRule], chosen_from: str | None) -> None:
+        self.dtr, self.chosen_from = dtr, chosen_from
         self._rules = dict(zip(dtr.treatments, rules, strict=True))
 
     def recommend(self, records: Any) -> pd.DataFrame:

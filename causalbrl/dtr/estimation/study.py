@@ -9,7 +9,7 @@ import pandas as pd
 from causalbrl.causal.diagram import CausalDiagram
 from causalbrl.causal.rules import Rules
 from causalbrl.dtr.backdoor import back_door
-from causalbrl.dtr.cohort import Cohort, read_cohort
+from causalbrl.dtr.cohort import FLATTERED, Cohort, read_cohort
 from causalbrl.dtr.design import DTR
 from causalbrl.dtr.estimation.estimates import (
     Estimate,
@@ -116,7 +116,23 @@ class Study:
         Judged on the records that chose it, it would look too good. So `value` and `compare` learn
         it afresh without each fold, and judge it on that fold.
         """
-        return learn_regime(self.nuisances, self._whole.train, self.cohort.source)
+        return self._best
+
+    @cached_property
+    def _best(self) -> Any:
+        return learn_regime(self.nuisances, self._whole.train)
+
+    def _is_own_choice(self, regime: Rules | None, path: Path | None) -> bool:
+        """Whether it was picked from these records, and treats them as `best_regime` does."""
+        if path is None or not self.cohort.chose(regime):
+            return False
+        try:
+            if regime is self._best:
+                return True
+            own = Path.of(self.cohort, self._best)
+        except DataError:
+            return False
+        return self.cohort.has_sample_size and all(map(np.array_equal, path.follows, own.follows))
 
     def positivity(self, regime: Rules) -> pd.DataFrame:
         """By stage: how many records still follow `regime`, and how uneven their weights are."""
@@ -134,11 +150,12 @@ class Study:
         cohort, method, whole = self.cohort, METHODS[self.method], self._whole
         paths = [None if regime is None else Path.of(cohort, regime) for regime in regimes]
         scored, scores = cohort, None
-        if any(map(self.cohort.chose, regimes)):
-            scored, scores = self._cross_fitted(regimes, None)
+        relearned = [*map(self._is_own_choice, regimes, paths)]
+        if any(relearned):
+            scored, scores = self._cross_fitted(regimes, paths, relearned)
             method = "doubly robust, on folds that did not choose the regime"
         elif self.method == "aipw":
-            scored, scores = self._cross_fitted(regimes, paths)
+            scored, scores = self._cross_fitted(regimes, paths, relearned)
         elif isinstance(self.nuisances, Tables):
             scores = _difference([_scores(whole, path, whole.train, True) for path in paths])
         if scores is None:
@@ -146,27 +163,24 @@ class Study:
         else:
             value = float(np.average(scores, weights=scored.weights))
             spread = partial(self._spread, scored, scores, paths)
+        method += FLATTERED * (sum(map(cohort.chose, regimes)) > sum(relearned))
         question, thinnest = cohort.question(regimes), self._thinnest(regimes, paths)
         return Estimate(
             question, float(value), method, thinnest, spread if cohort.has_sample_size else None
         )
 
     def _cross_fitted(
-        self, regimes: Regimes, paths: list[Path | None] | None
+        self, regimes: Regimes, paths: list[Path | None], relearned: list[bool]
     ) -> tuple[Cohort, Floats]:
         fold, fits = self._folded
         cohort = fits[0].cohort
         scores = np.empty(len(cohort))
-        if paths is None:
-            paths = [
-                None if r is None or self.cohort.chose(r) else Path.of(cohort, r) for r in regimes
-            ]
+        if cohort is not self.cohort:  # its counts were split among the folds
+            paths = [None if regime is None else Path.of(cohort, regime) for regime in regimes]
         for number, fit in enumerate(fits):
             own = [
-                Path.of(cohort, learn_regime(fit.nuisances, fit.train, None))
-                if self.cohort.chose(regime)
-                else path
-                for regime, path in zip(regimes, paths, strict=True)
+                Path.of(cohort, learn_regime(fit.nuisances, fit.train)) if afresh else path
+                for afresh, path in zip(relearned, paths, strict=True)
             ]
             scores[fold == number] = _difference(
                 [_scores(fit, path, fold == number, True) for path in own]
@@ -178,15 +192,10 @@ class Study:
         cohort, nuisances, generator = self.cohort, self.nuisances, seeds.generator(self._fold_seed)
         if cohort.clusters is not None:
             fold = generator.permutation(cohort.clusters.max() + 1)[cohort.clusters] % self.folds
-        elif isinstance(
-            nuisances, Models
-        ):  # dealt out by treatment, so that each fold has its share
+        elif isinstance(nuisances, Models):  # by treatment, so that each fold has its share
             order = generator.permutation(len(cohort))
-            order = order[
-                np.lexsort(
-                    [cohort.given(k)[order].astype(np.int16) for k in range(len(self.dtr.stages))]
-                )
-            ]
+            given = [cohort.values[name][order].astype(np.int16) for name in self.dtr.treatments]
+            order = order[np.lexsort(given)]
             fold = np.empty(len(cohort), np.int64)
             fold[order] = np.arange(len(cohort)) % self.folds
         elif cohort.source.whole:

@@ -4,10 +4,10 @@ from typing import Any
 
 import numpy as np
 
-from causalbrl.dtr.bounds import dtr_bounds
+from causalbrl.dtr.bounds import DTRBounds, dtr_bounds
 from causalbrl.dtr.design import DTR
 from causalbrl.dtr.learners.base import Learner, checked_design
-from causalbrl.dtr.learners.boxes import boxes
+from causalbrl.dtr.learners.boxes import bounds_for, boxes
 from causalbrl.dtr.learners.index import Workspace
 from causalbrl.dtr.learners.posterior import bring_up_to_date, logged_scatter, new_posterior
 from causalbrl.dtr.learners.resemblance import VIEWS, priors
@@ -35,7 +35,11 @@ class BayesDTR(Learner):
         self, dtr: DTR, records: Any = None, weights: str | None = None, *, seed: int | None = None
     ) -> None:
         checked_design(dtr, "BayesDTR")
-        limits = None if records is None else dtr_bounds(dtr, records, weights)
+        if isinstance(records, DTRBounds) and weights is None:
+            limits: Any = bounds_for(dtr, records)
+        else:
+            limits = None if records is None else dtr_bounds(dtr, records, weights)
+        self.bounds = limits
         super().__init__(dtr if limits is None else limits.dtr)
         tree, best_end = self.tree, int(not dtr.minimize)
         rows, widened = (limits and limits.rows(level) for level in (None, CONFIDENCE))
@@ -79,4 +83,4 @@ class BayesDTR(Learner):
         return (self.tree.rows(self.space.chance, stage) * self.tree.rows(gain, stage)).sum(axis=1)
 
     def _unchanging(self) -> list[Any]:
-        return [*super()._unchanging(), self.space.prior, self.space.upper]
+        return [*super()._unchanging(), self.bounds, self.space.prior, self.space.upper]

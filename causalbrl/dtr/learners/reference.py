@@ -1,6 +1,7 @@
 """Optimistic backward induction with each step solved by cvxpy."""
 
 import math
+from functools import cached_property
 
 import numpy as np
 
@@ -10,7 +11,7 @@ from causalbrl.dtr.learners.optimism import Knowledge, Workspace, unit_radius
 from causalbrl.dtr.learners.program import Constraints, OptimisticProgram, Row
 from causalbrl.dtr.tree import Tree, first_arm, first_child, subtree
 from causalbrl.errors import CausalBRLError, LimitError, ModelError
-from causalbrl.numerics.arrays import Ints
+from causalbrl.numerics.arrays import Floats, Ints
 
 MOST_CONSTRAINED_HISTORIES = 20_000
 
@@ -58,6 +59,16 @@ class Programs:
                     f"At history {describe(program.history)}, no distribution meets both "
                     "constraints= and the bounds. Loosen the constraints there."
                 )
+
+    @cached_property
+    def extents(self) -> Floats:
+        """How far each constrained set reaches, both ways along one line. It tells sets apart."""
+        ends = []
+        for arm, program in self.constrained.items():
+            size = int(self.tree.states[self.tree.stage_of(arm) + 1])
+            line, free = np.sqrt(np.arange(size) / size), (np.zeros(size), np.ones(size))
+            ends += [program.solve(Row(way, free[0], 2.0, *free)) for way in (line, -line)]
+        return np.array(ends, float)
 
     def contradicted(self, known: Knowledge, space: Workspace, path: Ints) -> list[int]:
         """The arms along a path whose constraints the data now rule out."""

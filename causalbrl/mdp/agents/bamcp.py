@@ -22,7 +22,7 @@ class BAMCP(Agent):
 
     >>> from causalbrl.models import chain
     >>> cb.BAMCP(chain.prior("full"), chain.reward, simulations=500)
-    BAMCP(simulations=500, exploration=1.5, discount=0.95; 0 observations)
+    BAMCP(simulations=500, exploration=1.5, rollout=0, discount=0.95; 0 observations)
     """
 
     def __init__(
@@ -41,7 +41,7 @@ class BAMCP(Agent):
         simulations = arguments.whole("simulations", simulations, checked_prior(prior).num_actions)
         exploration = arguments.real("exploration", exploration)
         rollout = arguments.whole("rollout", rollout, 0)
-        settings = {"simulations": simulations, "exploration": exploration}
+        settings = {"simulations": simulations, "exploration": exploration, "rollout": rollout}
         super().__init__(prior, discount, tolerance, seed, horizon, **settings)
         depth = self.horizon or math.ceil(math.log(0.01) / math.log(max(self.discount, 0.001)))
 

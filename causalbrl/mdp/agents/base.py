@@ -29,6 +29,7 @@ class Agent:
     """
 
     precision = 0.01  # the default tolerance, for rewards of size 1
+    bounds: Any = None  # from confounded logs, for the agents that take them
 
     def __init__(
         self,
@@ -125,7 +126,7 @@ class Agent:
 
     def copy(self) -> Self:
         """An agent that goes on exactly as this one would, and independently of it."""
-        shared = [self.prior, self.knowledge.prior, *_fixed(self.knowledge.model)]
+        shared = [self.prior, self.bounds, self.knowledge.prior, *_fixed(self.knowledge.model)]
         return copy.deepcopy(self, {id(part): part for part in shared})
 
     def reseed(self, seed: int | None) -> None:

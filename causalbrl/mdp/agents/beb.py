@@ -40,6 +40,7 @@ class BEB(Agent):
     ) -> None:
         beta = arguments.real("beta", beta)
         super().__init__(prior, discount, tolerance, seed, horizon, beta=beta)
+        self.bounds = bounds
         self._start(optimistic(prior, rewards, Optimism(beta=beta), self.discount, bounds), beta)
         if beta > 0 and bounds is None and _is_tied(prior):
             warnings.warn(

@@ -40,4 +40,5 @@ class BOLT(Agent):
         eta = None if eta is None else arguments.real("eta", eta)
         super().__init__(prior, discount, tolerance, seed, horizon, eta=eta)
         optimism = untuned_optimism(prior) if eta is None else Optimism(eta=eta)
+        self.bounds = bounds
         self._start(optimistic(prior, rewards, optimism, self.discount, bounds))
