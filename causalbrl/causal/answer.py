@@ -16,6 +16,7 @@ NO_SAMPLE_SIZE = (
     "The weights are not whole counts, so they carry no sample size and the bounds cannot be "
     "widened for sampling error. Give the counts themselves."
 )
+Resample = Callable[[np.random.Generator], tuple[float, float]]
 
 
 class Evidence(Protocol):
@@ -23,11 +24,8 @@ class Evidence(Protocol):
 
     @property
     def interval_method(self) -> str: ...
-    def resample(self, generator: np.random.Generator) -> tuple[float, float]: ...
+    def resampler(self) -> Resample: ...
     def widened(self, risk: float) -> tuple[float, float]: ...
-
-
-Resample = Callable[[np.random.Generator], tuple[float, float]]
 
 
 @dataclass(frozen=True)
@@ -38,14 +36,17 @@ class Bootstrapped:
     interval_method: str
     resamples: int = 1000
 
+    def resampler(self) -> Resample:
+        return self.resample
+
     def widened(self, risk: float) -> tuple[float, float]:
-        return _percentiles(self.resample, risk, self.resamples, seed=0)
+        return _percentiles(self.resampler, risk, self.resamples, seed=0)
 
 
 def _percentiles(
-    resample: Resample, risk: float, count: int, seed: int | None
+    resampler: Callable[[], Resample], risk: float, count: int, seed: int | None
 ) -> tuple[float, float]:
-    lows, highs = np.transpose(replicates(resample, count, seed))
+    lows, highs = np.transpose(replicates(resampler, count, seed))
     low = np.quantile(lows, risk / 2, method="lower")
     return float(low), float(np.quantile(highs, 1 - risk / 2, method="higher"))
 
@@ -104,7 +105,7 @@ class Answer(Tabular):
             low, high = self._intervals[risk]
         else:
             count = arguments.whole("resamples", resamples)
-            low, high = _percentiles(self.evidence.resample, risk, count, seed)
+            low, high = _percentiles(self.evidence.resampler, risk, count, seed)
         return float(min(low, self.lower)), float(max(high, self.upper))
 
     def to_frame(self, level: float = 0.95) -> pd.DataFrame:

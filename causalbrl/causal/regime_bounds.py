@@ -8,7 +8,7 @@ stands for everyone at their node. So in general an end is a nest of means, one 
 for each randomised stage.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -168,8 +168,8 @@ class RegimeEvidence:
     def bounds(self, counts: Floats) -> tuple[float, float]:
         return self._in_units(self.lower.estimate(counts), self.negated_upper.estimate(counts))
 
-    def resample(self, generator: np.random.Generator) -> tuple[float, float]:
-        return self.bounds(resampled(self.counts, generator))
+    def resampler(self) -> Callable[[np.random.Generator], tuple[float, float]]:
+        return lambda generator: self.bounds(resampled(self.counts, generator))
 
     def widened(self, risk: float) -> tuple[float, float]:
         each = risk / 2 / self.candidates

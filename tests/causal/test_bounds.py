@@ -14,6 +14,7 @@ from scipy import stats
 
 import causalbrl as cb
 from causalbrl.causal.bounding import expansion, ladder
+from causalbrl.causal.bounding.problem import Problem
 
 EFFECT = "P(Y=1 | do(X=1)) - P(Y=1 | do(X=0))"
 INSTRUMENT = "Z -> X -> Y, X <-> Y"
@@ -303,6 +304,27 @@ COVERAGE = {
     "assumption": (Model(INSTRUMENT, 3), EFFECT, ["P(Y[X=1] < Y[X=0]) <= 0.4"]),
     "front door": (Model("X -> M -> Y, X <-> Y", 3), "P(Y=1 | do(X=1))", []),
 }
+
+
+@pytest.mark.parametrize("size", [6, 300])
+@pytest.mark.parametrize("case", ["instrument", "assumption", "experiment", "ratio"])
+def test_a_resample_gets_the_bounds_that_its_records_would(case, size):
+    model, query, assumptions = COVERAGE.get(case, COVERAGE["instrument"])
+    query = "E(Y[X=1]) / (1 + E(Y[X=0]))" if case == "ratio" else query
+    trials = {"X": {"X": [0, 0, 1, 1], "Y": [0, 1, 0, 1], "n": [20, 21, 19, 25]}}
+    given = {"levels": model.levels, "assumptions": assumptions}
+    given["experiments"] = trials if case == "experiment" else None
+    evidence = cb.bounds(query, model.diagram, model.sample(size, 0), "n", **given).evidence
+    resample, compared = evidence.resampler(), 0
+    assert resample.program is not None
+    for seed in range(30):
+        found = resample(np.random.default_rng(seed))
+        question = evidence.question.resampled(np.random.default_rng(seed))
+        solved = Problem(question, 30).solve(checked=False)
+        if solved.misfit < 1e-6:
+            assert found == pytest.approx([end.limit for end in solved.ends], abs=1e-7)
+            compared += 1
+    assert compared > 3
 
 
 @pytest.mark.parametrize("size", [20, 200])

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from causalbrl.errors import ModelError
 
@@ -36,6 +36,8 @@ class Constraint(NamedTuple):
     is_equality: bool
     weight: float | None = None
     source: Callable[[], str] = str  # describes it, for a message
+    # If it matches a frequency that is only its constant: what was forced, the tally and the cell.
+    frequency: tuple[tuple[str, ...], Any, tuple[int, int]] | None = None
 
 
 def constant(value: float) -> Linear:

@@ -6,12 +6,13 @@ from functools import partial
 import networkx as nx
 import numpy as np
 
-from causalbrl.causal.answer import NO_SAMPLE_SIZE, Answer, Evidence
+from causalbrl.causal.answer import NO_SAMPLE_SIZE, Answer, Evidence, Resample
 from causalbrl.causal.bounding.algebra import combine_ranges
 from causalbrl.causal.bounding.compatibility import check_independences
 from causalbrl.causal.bounding.formulas import write_formula
 from causalbrl.causal.bounding.problem import Problem
 from causalbrl.causal.bounding.question import Question
+from causalbrl.causal.bounding.resampling import Resampler
 from causalbrl.causal.bounding.scales import MOST_EXACT_VALUES
 from causalbrl.causal.bounding.sequential import recognise
 from causalbrl.causal.bounding.witness import attaining_mixtures, find_witnesses
@@ -148,13 +149,8 @@ class _ProgramEvidence:
     def widened(self, risk: float) -> tuple[float, float]:
         return Problem(self.question, self.time_limit / 3, rounding="always").widened(risk)
 
-    def resample(self, generator: np.random.Generator) -> tuple[float, float]:
-        problem = Problem(self.question.resampled(generator), self.time_limit)
-        try:
-            low, high = problem.solve(checked=False).ends
-        except DataError:  # this resample never saw what the query conditions on
-            return problem.limits()
-        return low.limit, high.limit
+    def resampler(self) -> Resample:
+        return Resampler(Problem(self.question, self.time_limit))
 
 
 @dataclass(frozen=True)
@@ -168,10 +164,12 @@ class _CombinedEvidence:
         left, right = (side.confidence_interval(1 - risk / 2) for side in (self.left, self.right))
         return combine_ranges(self.symbol, left, right)
 
-    def resample(self, generator: np.random.Generator) -> tuple[float, float]:
-        """Both terms see the same resample."""
-        seed, ends = generator.integers(2**63), []
-        for side in self.left, self.right:
-            assert not isinstance(side.evidence, str)
-            ends.append(side.evidence.resample(np.random.default_rng(seed)))
-        return combine_ranges(self.symbol, *ends)
+    def resampler(self) -> Resample:
+        both = self.left.evidence, self.right.evidence
+        sides = [evidence.resampler() for evidence in both if not isinstance(evidence, str)]
+
+        def resample(generator: np.random.Generator) -> tuple[float, float]:
+            seed = generator.integers(2**63)  # both terms see the same resample
+            return combine_ranges(self.symbol, *(own(np.random.default_rng(seed)) for own in sides))
+
+        return resample

@@ -4,6 +4,7 @@ import math
 import time
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import highspy
@@ -12,7 +13,7 @@ from scipy import sparse
 
 from causalbrl.causal.bounding.algebra import CERTAIN, Constraint, Linear, Pattern, linear_part
 from causalbrl.causal.bounding.pieces import Piece
-from causalbrl.numerics.arrays import Floats, Ints, group_rows
+from causalbrl.numerics.arrays import Floats, Ints, group_rows, sums
 
 TOLERANCE = 1e-9
 FEW_TYPES = 1024
@@ -39,7 +40,13 @@ class Point:
     program: "LinearProgram"
     batches: Sequence[tuple[int, Ints]]  # the program's columns at the time
     shares: Floats  # by column
-    chances: Floats  # by pattern
+    fits: Any  # (columns, patterns)
+
+    @cached_property
+    def chances(self) -> Floats:
+        """By pattern."""
+        fits = self.fits
+        return sums(fits.indices, self.shares.repeat(np.diff(fits.indptr)), fits.shape[1])
 
     def chance(self, pattern: Pattern) -> float:
         return float(self.chances[self.program.numbers[pattern]]) if pattern else 1.0
@@ -75,6 +82,7 @@ class LinearProgram:
         self.numbers, self.pieces, count = numbers, pieces, len(constraints)
         forms = [linear_part(constraint.expression) for constraint in constraints]
         self.matrix, offsets = self.vectors(forms)
+        self._by_pattern = self.matrix.T.tocsr()
         self.weights = np.tile([constraint.weight or 0.0 for constraint in constraints], 2)
         self.batches: list[tuple[int, Ints]] = []  # the columns: a piece, and some of its types
         self.fits = sparse.csr_array((0, len(numbers)))  # (columns, patterns)
@@ -123,7 +131,7 @@ class LinearProgram:
 
     def point(self, shares: Floats) -> Point:
         shares = np.maximum(shares, 0.0)
-        return Point(self, tuple(self.batches), shares, shares @ self.fits)
+        return Point(self, tuple(self.batches), shares, self.fits)
 
     def fit(self, deadline: float) -> tuple[float, Point] | None:
         """Bend the constraints as little as can be. None if those that cannot bend conflict."""
@@ -140,11 +148,17 @@ class LinearProgram:
         self._solve(nothing, -self.weights, deadline, enough=-TOLERANCE)
         if time.monotonic() > deadline:
             raise Unfinished
-        cost = max(self.highs.getInfo().objective_function_value, 0.0)
+        cost = max(self.highs.getObjectiveValue(), 0.0)
         return cost, self._current()
 
     def allow(self, budget: float) -> None:
         self.highs.changeRowBounds(len(self.lower) - 1, -np.inf, budget)
+
+    def move(self, by: Floats) -> None:
+        """Lower the constraints' first constants by so much. `fit` must follow."""
+        for row, (low, high, more) in enumerate(zip(self.lower, self.upper, by, strict=False)):
+            self.highs.changeRowBounds(row, low + more, high + more)
+        self.allow(np.inf)
 
     def maximize(self, form: Linear, deadline: float) -> Optimum:
         worth = np.zeros(len(self.numbers))
@@ -170,6 +184,8 @@ class LinearProgram:
             value, point = self._run(deadline), self._current()
             if value >= enough:
                 return Optimum(0.0, point)
+            if not self.searched:
+                return Optimum(value, point)
             duals = np.array(self.highs.getSolution().row_dual)
             for share in (pull, 0.0) if pull else (0.0,):
                 mixed = share * centre + (1 - share) * duals if share else duals.copy()
@@ -195,7 +211,9 @@ class LinearProgram:
         `mixed` is changed so that, by it, no type gains any more.
         """
         count, found, gain = self.matrix.shape[0], [], 0.0
-        sought, real = (np.append(worth + own[:count] @ self.matrix, 0.0) for own in (mixed, duals))
+        sought, real = (
+            np.append(worth + self._by_pattern @ own[:count], 0.0) for own in (mixed, duals)
+        )
         for number in self.searched:
             piece = self.pieces[number]
             types, totals = piece.best_types(sought)
@@ -235,7 +253,7 @@ class LinearProgram:
             self.highs.run()
             status = self.highs.getModelStatus()
             if status == highspy.HighsModelStatus.kOptimal:
-                return -self.highs.getInfo().objective_function_value
+                return -self.highs.getObjectiveValue()
             if status == highspy.HighsModelStatus.kTimeLimit:
                 break
             self.highs.clearSolver()  # a warm start can stall on a degenerate basis
@@ -246,7 +264,7 @@ class LinearProgram:
 
     def _add_types(self, offers: Sequence[tuple[int, Ints]], worth: Floats) -> bool:
         """Types that fit the same patterns are one column. Returns whether any was new."""
-        owners, columns, sizes = [], [], []
+        totals, columns, sizes = [], [], []
         for number, types in offers:
             matches = self.pieces[number].matches(types)
             if number in self.searched:
@@ -257,21 +275,22 @@ class LinearProgram:
                 new = group_rows([matches], len(types))[1]
             if len(new):
                 self.batches.append((number, types[new]))
-                matches = np.column_stack(
-                    [matches[new], np.full(len(new), len(self.numbers) + number)]
-                )
+                matches = matches[new]
                 columns.append(matches[matches >= 0])
                 sizes.append((matches >= 0).sum(axis=1))
-                owners.append(number)
-        if not owners:
+                totals.append(np.full(len(new), self.matrix.shape[0] + number))
+        if not totals:
             return False
-        ends, patterns = np.cumsum(np.concatenate([[0], *sizes])), len(self.numbers)
+        ends = np.cumsum(np.concatenate([[0], *sizes]))
         arrays = np.ones(ends[-1]), np.concatenate(columns), ends
-        both = sparse.csr_array(arrays, (len(ends) - 1, patterns + len(self.pieces)))
-        fits = both[:, :patterns]
-        self.fits = sparse.vstack([self.fits, fits], "csr")
-        entries = sparse.hstack([fits @ self.matrix.T, both[:, patterns:]], "csr")
-        self._add_columns(-(fits @ worth), entries.indptr[:-1], entries.indices, entries.data)
+        fits = sparse.csr_array(arrays, (len(ends) - 1, len(self.numbers)))
+        self.fits = sparse.vstack([self.fits, fits], "csr") if self.fits.shape[0] else fits
+        met = fits @ self._by_pattern
+        rows = np.insert(met.indices, met.indptr[1:], np.concatenate(totals))
+        entries = np.insert(met.data, met.indptr[1:], 1.0)
+        self._add_columns(
+            -(fits @ worth), met.indptr[:-1] + np.arange(len(ends) - 1), rows, entries
+        )
         return True
 
     def _add_columns(self, costs: Floats, starts: Any, rows: Any, entries: Floats) -> None:

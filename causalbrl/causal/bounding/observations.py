@@ -52,7 +52,9 @@ class Source:
                 if limits is None:
                     gap = algebra.total([(1, top), (-share, bottom)])
                     weight = weights[row, column] / max(so_far, 1e-3)
-                    yield Constraint(gap, not tally.missing[row, 0], weight, source)
+                    cell = self.sample.forced, tally, (row, column)
+                    frequency = cell if algebra.number(bottom) == 1 else None
+                    yield Constraint(gap, not tally.missing[row, 0], weight, source, frequency)
                     continue
                 for sign, limit in (1, limits[0][row, column]), (-1, limits[1][row, column]):
                     if 0 < limit < 1:

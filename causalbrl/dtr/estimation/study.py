@@ -224,7 +224,7 @@ class Study:
     def _bootstrap(self, paths: list[Path | None]) -> Spread:
         assert isinstance(self.nuisances, Models)
         refit = partial(_resampled_estimate, self.nuisances, paths, self.method)
-        values = replicates(refit, RESAMPLES, self._bootstrap_seed)
+        values = replicates(lambda: refit, RESAMPLES, self._bootstrap_seed)
         return float(np.std(values, ddof=1)), min(
             RESAMPLES - 1, spread_of_mean(self.cohort, self.cohort.outcome)[1]
         )
