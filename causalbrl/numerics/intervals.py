@@ -10,6 +10,7 @@ from causalbrl.numerics.arrays import Floats, Ints, group_rows, sums
 # Standard deviations that the bets of `mean_floor` are tuned to, and the stake on each.
 _SPREADS = np.array([0.45, 0.3, 0.19, 0.11, 0.055, 0.02, 0.005, 0.0005])
 _STAKES = np.array([0.3, 0.25, 0.17, 0.12, 0.07, 0.04, 0.03, 0.02])
+_GRID = 4096
 
 
 def proportion_floor(successes: Floats, trials: Floats, risk: float) -> Floats:
@@ -37,6 +38,8 @@ def mean_floor(
     Bets that are tuned to a `planned` size, and not to each group's own, make the limit hold even
     if the sizes depend on the values (Ville's inequality).
     """
+    if len(values) > 4 * _GRID * groups:
+        values, counts, group = _spread_on_grid(values, counts, group, groups)
     cell, first = group_rows([group, values], len(values))
     values, group, counts = values[first], group[first], sums(cell, counts, len(first))
     size = sums(group, counts, groups)
@@ -60,6 +63,18 @@ def mean_floor(
         out = is_ruled_out(middle)
         low, high = np.where(out, middle, low), np.where(out, high, middle)
     return low
+
+
+def _spread_on_grid(
+    values: Floats, counts: Floats, group: Ints, groups: int
+) -> tuple[Floats, Floats, Ints]:
+    """Share each count between two near values, keeping its mean. No bettor can gain by that."""
+    low, step = values.min(), np.ptp(values) / (_GRID - 2) or 1.0
+    below, upward = np.divmod((values - low) / step, 1.0)
+    cell, size = group * _GRID + below.astype(np.int64), groups * _GRID
+    shared = sums(cell, counts * (1 - upward), size) + sums(cell + 1, counts * upward, size)
+    group, point = np.divmod(kept := np.flatnonzero(shared), _GRID)
+    return low + point * step, shared[kept], group
 
 
 def martingale_margin(spread: float, least_spread: float, risk: float) -> float:

@@ -42,7 +42,7 @@ class Column:
 
     def check_spellings(self) -> None:
         spellings: dict[str, Label] = {}
-        for label in self.labels:
+        for label in self.labels if str in set(map(type, self.labels)) else ():
             other = spellings.setdefault(tidy(label).casefold(), label)
             if other is not label:
                 raise DataError(
@@ -186,12 +186,19 @@ def read_numbers(series: pd.Series) -> Floats:
 
 
 def read_column(series: pd.Series, name: str) -> Column:
+    is_numeric = series.dtype.kind in "iuf"
     try:
         codes, distinct = pd.factorize(series)
     except TypeError as error:
         raise DataError(f"Column {name!r} holds values that cannot be labels: {error}.") from error
-    values = np.asarray(distinct) if distinct.dtype.kind == "f" else distinct
-    labels = [plain(label) for label in (widen(values) if distinct.dtype.kind == "f" else values)]
+    values = widen(distinct) if distinct.dtype.kind == "f" else distinct
+    if is_numeric:  # there may be millions
+        numbers, rank = np.unique(np.asarray(values), return_inverse=True)
+        labels = numbers.tolist()
+        if numbers.dtype.kind == "f":
+            labels = [int(number) if number.is_integer() else number for number in labels]
+        return Column(name, labels, np.append(rank, MISSING)[codes])
+    labels = [*map(plain, values)]
     kept = in_order(
         {label for label in labels if not (isinstance(label, str) and not label.strip())}
     )

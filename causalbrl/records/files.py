@@ -2,6 +2,7 @@
 
 import csv
 import struct
+import warnings
 from collections.abc import Sequence
 from functools import partial
 from itertools import islice
@@ -49,19 +50,20 @@ def _text(path: Path, names: Sequence[str]) -> pd.DataFrame:
         if not readings:
             raise DataError(f"{path.name} is empty.")
         *_, above, _, separator = max(readings)
-        text.seek(0)
-        for _ in range(-above):
-            text.readline()
-        grid = pd.read_csv(
-            text,
-            sep=separator,
-            header=None,
-            dtype="category",
-            keep_default_na=False,
-            skip_blank_lines=False,
-            skipinitialspace=True,
-        )
-    return read_grid(grid.set_axis(grid.index + 1 - above), names)
+
+        def read(**options: Any) -> pd.DataFrame:
+            text.seek(0)
+            for _ in range(-above):
+                text.readline()
+            as_typed = {"na_filter": False, "skip_blank_lines": False, "skipinitialspace": True}
+            with warnings.catch_warnings(action="ignore", category=pd.errors.DtypeWarning):
+                return pd.read_csv(text, sep=separator, **as_typed, **options)
+
+        # With a second row, which if longer than the header would quietly become an index below.
+        top = read(header=None, dtype=object, nrows=2)
+        wanted = [at for at, name in enumerate(spelt_as(top.iloc[0], names)) if name in names]
+        body = read(header=0, names=list(top), dtype=dict.fromkeys(wanted, object))
+    return read_grid(top.iloc[0], body.set_axis(body.index + 2 - above), names)
 
 
 def _excel(path: Path, names: Sequence[str], title: str | None) -> pd.DataFrame:
@@ -83,7 +85,8 @@ def _excel(path: Path, names: Sequence[str], title: str | None) -> pd.DataFrame:
     grid = pd.DataFrame(list(book[best[0]].values), dtype=object)
     if grid.empty:
         raise DataError(f"{path.name} is empty.")
-    return read_grid(grid.set_axis(grid.index + 1).iloc[found[best[0]][1] :], names)
+    above = found[best[0]][1]
+    return read_grid(grid.iloc[above], grid.set_axis(grid.index + 1).iloc[above + 1 :], names)
 
 
 def _stata(path: Path, names: Sequence[str]) -> pd.DataFrame:

@@ -3,25 +3,31 @@
 import re
 import unicodedata
 from collections.abc import Iterable, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from causalbrl.errors import DataError
+from causalbrl.numerics.arrays import Array, Bools, Floats
 
 _NUMBER = re.compile(r"[-+]?(\d+[.,]?\d*|[.,]\d+)([eE][-+]?\d+)?")
+_DECIMAL = re.compile(r"-?[0-9]+\.[0-9]+(?:[eE][-+]?[0-9]+)?")
 _THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2},\d{3}")
 _ERROR = re.compile(r"#(DIV/0!|N/A|NAME\?|NULL!|NUM!|REF!|VALUE!|SPILL!|CALC!|#+)")
 _TOTAL = re.compile(r"(grand |sub-?)?totals?:?|sum:?", re.IGNORECASE)
 _NO_NUMBER = frozenset({"na", "n/a", "nan", "null", "missing", ".", "-", "?"})
 _PADDED = re.compile(r"0\d+")
 ENOUGH_ROWS = 5  # to tell that the first is unlike the rest
+FEW_LABELS = 1000
 
 
 def tidy(cell: Any) -> str:
     """Without the differences that cannot be seen in a spreadsheet."""
-    text = unicodedata.normalize("NFC", "" if cell is None else str(cell))
+    text = "" if cell is None else str(cell)
+    if text.isascii() and text.isalnum():
+        return text
+    text = unicodedata.normalize("NFC", text)
     return " ".join(text.replace("\0", " ").split())
 
 
@@ -38,33 +44,64 @@ def spelt_as(header: Iterable[Any], names: Sequence[str]) -> list[str]:
     return [exact.get(cell, loose.get(cell.casefold(), cell)) for cell in cells]
 
 
-def read_grid(grid: pd.DataFrame, names: Sequence[str]) -> pd.DataFrame:
-    """`grid` starts at its header, and is indexed by row number. Only wanted columns are read."""
-    header, body = spelt_as(grid.iloc[:1].astype(object).fillna("").iloc[0], names), grid.iloc[1:]
-    columns = [_cells(body.iloc[:, place]) for place in range(len(header))]
-    is_used = np.any([(labels != "")[codes] for codes, labels in columns], axis=0)
+def read_grid(header: Iterable[Any], body: pd.DataFrame, names: Sequence[str]) -> pd.DataFrame:
+    """`body` is indexed by row number. Only the wanted columns are read."""
+    titles = spelt_as((None if pd.isna(cell) else cell for cell in header), names)
+    wanted = {at: _Cells.of(body.iloc[:, at]) for at, name in enumerate(titles) if name in names}
+    is_used = np.zeros(len(body), bool)
+    for cells in wanted.values():
+        is_used |= cells.is_filled
+    for at in range(len(titles)):
+        if at not in wanted and len(blank := np.flatnonzero(~is_used)):
+            is_used[blank] = _Cells.of(body.iloc[blank, at]).is_filled
     rows = body.index[is_used]
-    read, is_odd = [], []
-    for name, (codes, labels) in zip(header, columns, strict=True):
+    for at, cell in enumerate(body.loc[rows[-1]] if len(rows) else ()):
+        if _TOTAL.fullmatch(label := tidy(cell)):
+            cells = _Cells.of(body.iloc[:, at])
+            if (cells.labels == label)[cells.codes].sum() == 1:
+                raise DataError(f"Row {rows[-1]} looks like a row of totals. Delete it.")
+    read, is_odd = dict.fromkeys(range(len(titles))), []
+    for at, (codes, labels, decimals) in wanted.items():
         codes = codes[is_used]
-        if len(rows) and _TOTAL.fullmatch(labels[codes[-1]]) and (codes == codes[-1]).sum() == 1:
-            raise DataError(f"Row {rows[-1]} looks like a row of totals. Delete it.")
-        if name in names and len(rows) >= ENOUGH_ROWS:
+        if len(rows) >= ENOUGH_ROWS:
             first = labels[codes[0]]
             is_odd.append(not _NUMBER.fullmatch(first) and (codes == codes[0]).sum() == 1)
-        read.append(_values(name, labels, codes, rows) if name in names else None)
+        read[at] = values = _values(titles[at], labels, codes, rows)
+        if decimals is not None:
+            is_numeric = all(isinstance(label, int | float) for label in values.categories)
+            others = np.asarray(values, float if is_numeric else object)
+            read[at] = np.where(np.isnan(decimals[is_used]), others, decimals[is_used])
     if len(is_odd) > 1 and all(is_odd):
         raise DataError(
             f"Row {rows[0]} shares no value with any other, so it looks like a row of units or "
             "notes. Delete it or, if it is a record, move it further down."
         )
-    return pd.DataFrame(dict(enumerate(read)), rows).set_axis(header, axis=1)
+    return pd.DataFrame(read, rows).set_axis(titles, axis=1)
 
 
-def _cells(column: pd.Series) -> tuple[Any, Any]:
-    codes, distinct = pd.factorize(column)
-    same, labels = pd.factorize(np.array([*map(tidy, distinct), ""], object))
-    return same.astype(np.min_scalar_type(len(labels)))[codes], labels
+class _Cells(NamedTuple):
+    """A column. Where it has many plain decimals, one of them stands for all among the labels."""
+
+    codes: Array
+    labels: Array
+    decimals: Floats | None  # then each row's own, or NaN
+
+    @classmethod
+    def of(cls, column: pd.Series) -> "_Cells":
+        codes, found = pd.factorize(column)
+        distinct, decimals = np.array([*map(str, found.tolist()), ""], object), None
+        if len(distinct) > FEW_LABELS:
+            is_plain = np.fromiter(map(_DECIMAL.fullmatch, distinct), bool, len(distinct))
+            if is_plain.any():
+                decimals = np.where(is_plain, distinct, np.nan).astype(np.float64)[codes]
+                distinct = np.append(distinct[is_plain.argmax()], distinct[~is_plain])
+                codes = np.where(is_plain, 0, (~is_plain).cumsum())[codes]
+        same, labels = pd.factorize(np.array([*map(tidy, distinct)], object))
+        return cls(same.astype(np.min_scalar_type(len(labels)))[codes], labels, decimals)
+
+    @property
+    def is_filled(self) -> Bools:
+        return (self.labels != "")[self.codes]
 
 
 def _values(name: str, labels: Any, codes: Any, rows: Any) -> Any:

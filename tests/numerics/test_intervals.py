@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 from scipy import stats
 
+from causalbrl.numerics import intervals
 from causalbrl.numerics.intervals import mean_floor, proportion_floor
 
 
@@ -26,3 +27,13 @@ def test_the_mean_floor_adapts_to_a_small_variance():
     floor = mean_floor(values, np.ones(2000), np.zeros(2000, int), 1, 0.025)[0]
     hoeffding = np.sqrt(np.log(40) / 4000)
     assert 0 < values.mean() - floor < hoeffding / 8
+
+
+def test_many_values_are_coarsened_at_next_to_no_cost_and_no_risk(monkeypatch):
+    generator = np.random.default_rng(0)
+    group = generator.integers(2, size=50_000)
+    given = generator.beta(1 + 400 * group, 1 + 300 * group), np.ones(50_000), group, 2, 0.025
+    coarse = mean_floor(*given)
+    monkeypatch.setattr(intervals, "_GRID", 10**6)
+    loss = mean_floor(*given) - coarse
+    assert ((loss > -2e-8) & (loss < 1e-6)).all()

@@ -8,6 +8,7 @@ import pytest
 
 import causalbrl as cb
 from causalbrl.cli import main
+from causalbrl.records import sheets
 
 CLEAN = "dose,Santé,n\nNone,no,30\nNone,yes,10\nNA,no,12\nNA,yes,48\n"
 FRAME = pd.DataFrame(
@@ -152,3 +153,31 @@ def test_the_regimes_command_finds_the_safest_regime(tmp_path, capsys):
     assert (tmp_path / "safest.png").exists()
     assert main([*arguments, "--gamma", "0.5"]) == 2
     assert capsys.readouterr().err == "causalbrl: gamma must be a number of at least 1, not 0.5.\n"
+
+
+@pytest.mark.parametrize(
+    "odd", [[], ["", "NA", "7", " 2.50"], ["low", "low"], ["kg"], ["1,5"], ["#N/A"], ["Total"]]
+)
+def test_many_decimals_are_read_as_few_are(tmp_path, monkeypatch, odd):
+    cells = [*(f"{number / 7:.5f}" for number in range(-9, 40)), "1.5e-3", *odd]
+    rows = (f"{row};a;{cell}" for row, cell in enumerate(cells))
+    (path := tmp_path / "file.csv").write_text("\n".join(["id;X;Y", *rows]))
+
+    def reading():
+        try:
+            return cb.read_records(path, ["X", "Y"]).astype(object).fillna("gap").to_dict()
+        except cb.DataError as error:
+            return str(error)
+
+    one_by_one = reading()
+    monkeypatch.setattr(sheets, "FEW_LABELS", 10)
+    assert reading() == one_by_one
+
+
+def test_a_row_with_only_unused_cells_is_not_blank_and_a_long_one_is_refused(tmp_path):
+    (path := tmp_path / "file.csv").write_text("id,note,X\n1,,a\n2,,\n,,\n,seen,\n5,,b\n")
+    assert cb.read_records(path, ["X"]).index.tolist() == [2, 3, 5, 6]
+    for place in 0, 1, 5000:
+        path.write_text("X,Y\n" + "a,1\n" * place + "a,1,2\n" + "b,0\n" * 9)
+        with pytest.raises(cb.DataError, match=f"Expected 2 fields in line {place + 2}, saw 3"):
+            cb.read_records(path, ["X"])

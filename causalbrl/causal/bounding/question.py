@@ -1,5 +1,6 @@
 """A call to `bounds`, checked and read: the query, the knowledge and the records."""
 
+import math
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
@@ -59,10 +60,12 @@ class Question:
 
     def unranged_numbers(self, name: str) -> set[float]:
         """A variable's values, if they are all numbers and nothing is declared about them."""
+        if name in self.ranges or name in self.levels:
+            return set()
         tables = [table for table in self.tables.values() if name in table.columns]
         labels = {label for table in tables for label in table.columns[name].labels}
-        is_numeric = all(isinstance(own, int | float) and np.isfinite(float(own)) for own in labels)
-        return labels if is_numeric and name not in {*self.ranges, *self.levels} else set()
+        is_numeric = all(isinstance(own, int | float) and math.isfinite(own) for own in labels)
+        return labels if is_numeric else set()
 
     def is_childless(self, name: str) -> bool:
         diagram = self.diagram

@@ -100,7 +100,8 @@ def ranged_scale(
     Rounding at random to the nearest levels keeps every mean, and the side of every cut.
     """
     labels, (low, high) = _seen(columns), limits
-    for label in labels:
+    are_numbers = set(map(type, labels)) <= {int, float}  # and then they are in order
+    for label in labels[:1] + labels[-1:] if are_numbers else labels:
         if not (is_number(label) and low <= label <= high):
             raise DataError(
                 f"Column {name!r} holds {label!r}, which is not a number within its range "
@@ -117,4 +118,6 @@ def ranged_scale(
 
 
 def _seen(columns: Sequence[Column]) -> list[Label]:
+    if len(columns) == 1:
+        return list(columns[0].labels)
     return in_order({label for column in columns for label in column.labels})
