@@ -27,6 +27,11 @@ class Coding:
         self.available_at, self.check_available = menus.available_at, menus.check
         self.covariates = [[levels[name] for name in seen] for seen, _ in stages]
         self.treatments = [levels[treatment] for _, treatment in stages]
+        self._steps = [
+            [(levels.name, len(levels), levels) for levels in step]
+            for seen, given in zip(self.covariates, self.treatments, strict=True)
+            for step in (seen, [given])
+        ]
         self.shapes = [
             StageShape(math.prod(map(len, seen)), len(given), given.name in randomized, bool(seen))
             for seen, given in zip(self.covariates, self.treatments, strict=True)
@@ -77,13 +82,12 @@ class Coding:
     def path(self, history: Mapping[str, Label], length: int) -> list[int]:
         """The first `length` steps of a history: the inverse of `history`."""
         path = []
-        for position in range(length):
-            stage, number = position // 2, 0
-            for levels in [self.treatments[stage]] if position % 2 else self.covariates[stage]:
-                stays = levels.name in self.menus.exits and levels.name not in history
-                number = number * len(levels) + (
-                    0 if stays else levels.code(look_up(history, levels.name))
-                )
+        for step in self._steps[:length]:
+            number = 0
+            for name, size, levels in step:
+                number *= size
+                if name in history or name not in self.menus.exits:
+                    number += levels.code(look_up(history, name))
             path.append(number)
         return path
 

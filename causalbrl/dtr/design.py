@@ -109,6 +109,10 @@ class DTR:
         """The levels that are known."""
         return {name: list(levels.labels) for name, levels in self._levels.items()}
 
+    def is_same(self, other: "DTR") -> bool:
+        ours, theirs = (vars(own) | {"_levels": own.levels, "scale": None} for own in (self, other))
+        return ours == theirs
+
     def with_levels(self, found: Mapping[str, Iterable[Label]]) -> "DTR":
         """A copy that takes from `found` the levels that this one lacks."""
         levels = {name: found[name] for name in self.variables if name in found} | self.levels

@@ -38,13 +38,10 @@ class Tree(NamedTuple):
 
     def locate(self, path: Sequence[int]) -> int:
         """The node (odd length) or arm (even length) that a path ends at."""
-        index = 0
+        index, sizes = 0, (self.states, self.treatments)
         for position, number in enumerate(path):
-            index = (
-                index * int((self.states, self.treatments)[position % 2][position // 2]) + number
-            )
-        stage = (len(path) - 1) // 2
-        return index + int((self.arm_start, self.node_start)[len(path) % 2][stage])
+            index = index * sizes[position % 2].item(position // 2) + number
+        return index + (self.arm_start, self.node_start)[len(path) % 2].item((len(path) - 1) // 2)
 
     def stage_of(self, arm: int) -> int:
         return int(np.searchsorted(self.arm_start, arm, side="right")) - 1
@@ -76,9 +73,8 @@ def build_tree(coding: Coding) -> Tree:
         variables = coding.seen_before(stage)
         codes = np.unravel_index(np.arange(nodes[stage]), [1, *map(len, variables)])[1:]
         columns = {v.name: Seen(own, v.decode) for v, own in zip(variables, codes, strict=True)}
-        tree.barred[tree.arms(stage)][
-            ~coding.available_at(stage, columns, nodes[stage]).ravel()
-        ] = -np.inf
+        is_available = coding.available_at(stage, columns, nodes[stage]).ravel()
+        tree.barred[tree.arms(stage)] = np.where(is_available, 0.0, -np.inf)
     return tree
 
 

@@ -36,6 +36,23 @@ def is_learner(learner: Any) -> bool:
     return all(callable(getattr(learner, name, None)) for name in ("act", "observe"))
 
 
+class Settled(SCM):
+    """An SCM for the length of one experiment, in which each design's truth is found only once."""
+
+    def __init__(self, scm: SCM) -> None:
+        vars(self).update(vars(scm))
+        self._found: list[tuple[DTR, Truth, _World]] = []
+
+    def of(self, dtr: DTR) -> tuple[Truth, _World]:
+        for design, truth, world in self._found:
+            if design.is_same(dtr):
+                return truth, world
+        truth = Truth(self, dtr)
+        world = _World(truth.chance, truth.shortfall, *truth.outcome_atoms())
+        self._found.append((dtr, truth, world))
+        return truth, world
+
+
 class LearnerTrials:
     def __init__(self, learner: Any, scm: SCM) -> None:
         if not isinstance(getattr(learner, "dtr", None), DTR):
@@ -43,9 +60,8 @@ class LearnerTrials:
                 f"A learner needs act(history), observe(episode) and its cb.DTR as the attribute "
                 f"dtr, but {type(learner).__name__} has no such attribute."
             )
-        self.truth = truth = Truth(scm, learner.dtr)
-        self.learner, self.model_error = learner, truth.best_value.error
-        self.world = _World(truth.chance, truth.shortfall, *truth.outcome_atoms())
+        self.truth, self.world = (scm if isinstance(scm, Settled) else Settled(scm)).of(learner.dtr)
+        self.learner, self.model_error = learner, self.truth.best_value.error
         # A subclass may have changed how it acts, and is then run as it is written.
         self.is_compiled = (
             isinstance(learner, Learner)

@@ -14,7 +14,7 @@ import numpy as np
 from numpy import uint64 as unsigned
 
 from causalbrl.mdp.iteration import ONE, RESOLUTION, largest
-from causalbrl.numerics.arrays import Floats, Indices, Ints
+from causalbrl.numerics.arrays import Floats, Indices, Ints, indices
 from causalbrl.numerics.jit import inner_kernel, kernel
 
 POLICY_SWEEPS, SWEEPS_IN_PLACE = 8, 6
@@ -70,6 +70,18 @@ def fixed_point(tables: Tables, tolerance: float) -> tuple[Floats, Floats, float
         fill_q(tables, values, q)
     middle = reach * (least + most) / 2
     return values[:-1] + middle, q + middle, error
+
+
+def backward_induction(tables: Tables, horizon: int) -> tuple[Floats, Floats, Indices]:
+    """The values and Q at the first step, and each step's best action in each state."""
+    states = len(tables.reward) // tables.actions
+    values, q = np.zeros(states + 1), np.empty(len(tables.reward))
+    best = np.empty((horizon, states), np.uint32)
+    for step in reversed(range(horizon)):
+        fill_q(tables, values, q)
+        _improve(tables, q, values, best[step])
+    best -= indices(np.arange(states) * tables.actions)
+    return values[:-1], q, best
 
 
 class _Follower:

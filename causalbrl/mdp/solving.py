@@ -2,13 +2,14 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from itertools import compress
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from scipy.sparse import csr_array
 
 from causalbrl.errors import CausalBRLError, DataError, LimitError, ModelError
-from causalbrl.mdp.fixed_point import Tables, fill_q, fixed_point
+from causalbrl.mdp.fixed_point import Tables, backward_induction, fixed_point
 from causalbrl.mdp.iteration import largest
 from causalbrl.mdp.model import MDP, rounding_allowance
 from causalbrl.mdp.rewards import numbers
@@ -136,9 +137,12 @@ def evaluate(
     horizon = checked_horizon(horizon, world.num_states)
     tables, states = _tables(world, discount, horizon), world.num_states
     chances = policy_chances(world.space, policy)
-    state, weight = world.layout.pair // world.num_actions, chances.ravel()[world.layout.pair]
-    mixed = csr_array((weight * world.chance, (state, tables.target)), (states, states + 1))
-    mixed.eliminate_zeros()
+    pair = np.flatnonzero(chances)
+    choice = csr_array(
+        (chances.flat[pair], (pair // world.num_actions, pair)), (states, chances.size)
+    )
+    moves = tables.chance, tables.target.view(np.int32), tables.row_start.view(np.int32)
+    mixed = choice @ csr_array(moves, (chances.size, states + 1))
     rows = indices(mixed.indptr), indices(mixed.indices), mixed.data
     reward = (chances * world.rewards).sum(axis=1)
     followed = Tables(tables.discount, 1, *rows, reward, False, tables.can_end)
@@ -155,6 +159,7 @@ def policy_chances(space: Space, policy: Any) -> Floats:
         for absent in (space.states[s] for s in live if space.states[s] not in policy):
             raise DataError(f"The policy has no action for state {absent!r}.")
         policy = policy.__getitem__
+    chosen: Any
     if callable(policy):
         chosen = [policy(space.states[state]) for state in live]
     elif isinstance(policy, str) or not hasattr(policy, "__len__") or len(policy) != shape[0]:
@@ -163,8 +168,10 @@ def policy_chances(space: Space, policy: Any) -> Floats:
             'chances, or is "uniform".'
         )
     else:
-        chosen = [item for item, over in zip(policy, space.terminal, strict=True) if not over]
-    if chosen and isinstance(chosen[0], list | np.ndarray) and np.ndim(chosen[0]):
+        chosen = (
+            policy[live] if type(policy) is np.ndarray else [*compress(policy, ~space.terminal)]
+        )
+    if len(chosen) and isinstance(chosen[0], list | np.ndarray) and np.ndim(chosen[0]):
         table = numbers(chosen, "chances of a policy")
         is_off = np.abs(table.sum(axis=-1) - 1) > rounding_allowance(shape[1])
         if table.shape != (len(live), shape[1]) or not (table >= 0).all() or is_off.any():
@@ -205,9 +212,5 @@ def _solved(
         q = q.reshape(states, -1)
         values[space.terminal] = q[space.terminal] = 0.0
         return values, q, error, q.argmax(axis=1)[None]
-    values, q = np.zeros(states + 1), np.empty((states, tables.actions))
-    best = np.empty((horizon, states), np.int64)
-    for step in reversed(range(horizon)):
-        fill_q(tables, values, q.reshape(-1))
-        values[:-1], best[step] = q.max(axis=1), q.argmax(axis=1)
-    return values[:-1], q, 0.0, best
+    values, q, best = backward_induction(tables, horizon)
+    return values, q.reshape(states, -1), 0.0, best

@@ -10,6 +10,7 @@ Ints = NDArray[np.int64]
 Bools = NDArray[np.bool_]
 Indices = NDArray[np.uint32]  # unsigned, so that kernels skip the test for negative indices
 Array = NDArray[Any]
+_SEVEN_DIGITS = 10.0 ** (6.0 - np.arange(-50, 40))  # by a number's power of ten
 
 
 def indices(values: Any) -> Indices:
@@ -78,8 +79,8 @@ def widen(values: Any) -> Floats:
     if values.dtype != np.float32:
         return wide
     with np.errstate(all="ignore"):
-        scale = 10.0 ** (6 - np.floor(np.log10(np.abs(wide))))
-        typed = np.round(wide * scale) / scale
+        scale = _SEVEN_DIGITS.take((np.log10(np.abs(wide)) + 50).astype(np.intp), mode="clip")
+        typed = np.rint(wide * scale) / scale
         return np.where(typed.astype(np.float32) == values, typed, wide)
 
 

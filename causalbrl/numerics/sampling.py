@@ -9,6 +9,7 @@ from causalbrl.numerics.jit import inner_kernel, kernel
 from causalbrl.numerics.seeds import Stream
 
 TIE_TOLERANCE = 1e-10  # relative: far above rounding error, far below any real difference
+LEAST_PLAIN_SHAPE = 0.07  # a Gamma draw of this shape is above 1e-300 whatever the luck
 
 
 @inner_kernel
@@ -57,38 +58,59 @@ def best_at_random(stream: Stream, values: Floats, first: int, count: int) -> in
 
 @inner_kernel
 def normal(stream: Stream) -> float:
-    radius = math.sqrt(-2.0 * math.log(1.0 - uniform(stream)))
-    return radius * math.cos(2.0 * math.pi * uniform(stream))
+    """By Leva's (1992) ratio of uniforms, whose quadratic limits spare nearly every logarithm."""
+    while True:
+        u, v = 1.0 - uniform(stream), 1.7156 * (uniform(stream) - 0.5)
+        x, y = u - 0.449871, abs(v) + 0.386595
+        distance = x * x + y * (0.196 * y - 0.25472 * x)
+        if distance < 0.27597 or (distance < 0.27846 and v * v < -4.0 * u * u * math.log(u)):
+            return v / u
+
+
+@inner_kernel
+def _gamma_parts(stream: Stream, shape: float) -> tuple[float, float]:
+    """A Gamma(shape) draw as x and y in x·eʸ, since it can underflow (Marsaglia and Tsang 2000)."""
+    power = 0.0
+    if shape <= 1.0:
+        power = math.log(1.0 - uniform(stream)) / shape
+        if shape == 1.0:
+            return 5e-324 - power, 0.0
+        shape += 1.0
+    centre = shape - 1.0 / 3.0
+    step = 1.0 / math.sqrt(9.0 * centre)
+    while True:
+        noise = normal(stream)
+        root, square, level = 1.0 + step * noise, noise * noise, 1.0 - uniform(stream)
+        cube = root * root * root
+        if root > 0.0 and (
+            level < 1.0 - 0.0331 * square * square
+            or math.log(level) < 0.5 * square + centre * (1.0 - cube + math.log(cube))
+        ):
+            return centre * cube, power
 
 
 @inner_kernel
 def log_gamma_draw(stream: Stream, shape: float) -> float:
-    """The log of a Gamma(shape) draw (Marsaglia and Tsang 2000); the draw itself can underflow."""
-    boost = 0.0
-    if shape < 1.0:
-        boost = math.log(1.0 - uniform(stream)) / shape
-        shape += 1.0
-    centre = shape - 1.0 / 3.0
-    while True:
-        noise = normal(stream)
-        root = 1.0 + noise / math.sqrt(9.0 * centre)
-        if root > 0.0:
-            log_cube = 3.0 * math.log(root)
-            limit = 0.5 * noise * noise + centre * (1.0 - root * root * root + log_cube)
-            if math.log(1.0 - uniform(stream)) < limit:
-                return math.log(centre) + log_cube + boost
+    factor, power = _gamma_parts(stream, shape)
+    return math.log(factor) + power
 
 
 @inner_kernel
 def dirichlet(stream: Stream, concentration: Floats, first: int, last: int, out: Floats) -> None:
-    """Draw out[first:last]. Working in logs keeps tiny concentrations right."""
-    top = -math.inf
+    """Draw out[first:last], which may be the concentrations. Tiny ones are drawn in logs."""
+    least, top, total = math.inf, -math.inf, 0.0
     for index in range(first, last):
-        out[index] = log_gamma_draw(stream, concentration[index])
-        top = max(top, out[index])
-    total = 0.0
+        least = min(least, concentration[index])
     for index in range(first, last):
-        out[index] = math.exp(out[index] - top)
+        factor, power = _gamma_parts(stream, concentration[index])
+        if least < LEAST_PLAIN_SHAPE:
+            out[index] = math.log(factor) + power
+            top = max(top, out[index])
+        else:
+            out[index] = factor * math.exp(power) if power else factor
+    for index in range(first, last):
+        if least < LEAST_PLAIN_SHAPE:
+            out[index] = math.exp(out[index] - top)
         total += out[index]
     for index in range(first, last):
         out[index] /= total

@@ -1,6 +1,7 @@
 """Any frame, reduced to its distinct rows and how often each occurs."""
 
 import re
+import unicodedata
 import zlib
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -43,7 +44,7 @@ class Column:
     def check_spellings(self) -> None:
         spellings: dict[str, Label] = {}
         for label in self.labels if str in set(map(type, self.labels)) else ():
-            other = spellings.setdefault(tidy(label).casefold(), label)
+            other = spellings.setdefault(_as_heard(label), label)
             if other is not label:
                 raise DataError(
                     f"Column {self.name!r} holds both {other!r} and {label!r}. Spell them alike "
@@ -101,6 +102,11 @@ class Counts:
 
     def resampled(self, generator: np.random.Generator) -> "Counts":
         return replace(self, weights=resampled(self.weights, generator))
+
+
+def _as_heard(label: Label) -> str:
+    """Without letter case, wide forms of letters, or a full stop."""
+    return unicodedata.normalize("NFKC", tidy(label)).casefold().rstrip(".,;")
 
 
 def _scrambled(bits: Array) -> Array:

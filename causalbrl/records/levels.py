@@ -117,6 +117,8 @@ class Levels:
 
     def decode(self, codes: Ints) -> Any:
         """An array of labels, of a numeric type where they all are numbers."""
+        if self.numbered:
+            return np.array(codes, np.int64)
         if all(isinstance(label, int | float) for label in self.labels):
             return np.array(self.labels)[codes]
         return np.fromiter(self.labels, object, len(self))[codes]

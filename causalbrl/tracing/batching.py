@@ -5,7 +5,7 @@ the code needs a concrete value (an `if`, `int(x)`, a list index), the batch spl
 and each part runs again with it filled in. The cost follows the number of branches, not of cases.
 """
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -15,7 +15,7 @@ from torch.overrides import TorchFunctionMode
 
 from causalbrl.numerics.arrays import Array, Ints, group_rows
 
-FEWEST_TO_BATCH = 4
+FEWEST_TO_BATCH = 8
 Script = dict[int, list[torch.Tensor]]  # operation number -> its batched arguments' values
 # One case's tensors -> (anything that is the same along a branch, tensors)
 Case = Callable[..., tuple[Any, Sequence[torch.Tensor]]]
@@ -44,16 +44,19 @@ def is_batched(tensor: torch.Tensor) -> bool:
     return torch.func.debug_unwrap(tensor) is not tensor
 
 
-def tensors_in(value: Any) -> Iterator[torch.Tensor]:
-    if isinstance(value, torch.Tensor):
-        yield value
-    elif isinstance(value, tuple | list):
-        for part in value:
-            yield from tensors_in(part)
-    elif isinstance(value, dict):
-        yield from tensors_in(list(value.values()))
-    elif isinstance(value, slice):
-        yield from tensors_in((value.start, value.stop, value.step))
+def tensors_in(values: Iterable[Any]) -> list[torch.Tensor]:
+    """In the order in which `map_tensors` meets them."""
+    found = []
+    for value in values:
+        if isinstance(value, torch.Tensor):
+            found.append(value)
+        elif isinstance(value, (tuple, list)):
+            found += tensors_in(value)
+        elif isinstance(value, dict):
+            found += tensors_in(value.values())
+        elif isinstance(value, slice):
+            found += tensors_in((value.start, value.stop, value.step))
+    return found
 
 
 def map_tensors(change: Callable[[torch.Tensor], Any], value: Any) -> Any:
@@ -88,7 +91,7 @@ class _Splitter(TorchFunctionMode):
                 return _stacked(args[0]).to(dtype=kwargs.get("dtype"))
             return func(*args, **kwargs)
         except (RuntimeError, TypeError):
-            tensors = list(tensors_in((args, kwargs)))
+            tensors = tensors_in((args, kwargs))
             if not any(map(is_batched, tensors)):
                 raise
             blank = torch.empty(0)
@@ -130,6 +133,24 @@ def run_cases(case: Case, inputs: Sequence[Array], rows: Ints) -> Iterator[Branc
                 pending += _parts(rows, script, tag.operation, arrays)[::-1]
             else:
                 yield Branch(rows, tag, arrays)
+
+
+def merged(branches: Iterable[Branch]) -> list[Branch]:
+    """Those that returned alike, as one. Their tags must be hashable."""
+    alike: dict[Any, list[Branch]] = {}
+    for branch in branches:
+        shapes = tuple((array.shape[1:], array.dtype) for array in branch.arrays)
+        alike.setdefault((branch.tag, shapes), []).append(branch)
+    return [
+        Branch(
+            np.concatenate([branch.rows for branch in own]),
+            own[0].tag,
+            [np.concatenate(parts) for parts in zip(*(b.arrays for b in own), strict=True)],
+        )
+        if len(own) > 1
+        else own[0]
+        for own in alike.values()
+    ]
 
 
 def run_case(case: Case, inputs: Sequence[Array], rows: Ints) -> Branch:

@@ -70,7 +70,7 @@ def _own_tensors(value: Any) -> Iterator[torch.Tensor]:
     elif isinstance(value, int | float):
         yield torch.tensor(float(value))
     else:
-        yield from tensors_in(value)
+        yield from tensors_in([value])
 
 
 class Piece:

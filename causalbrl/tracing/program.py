@@ -12,7 +12,7 @@ from pyro.poutine.util import site_is_subsample
 
 from causalbrl.errors import CausalBRLError, ModelError
 from causalbrl.numerics.arrays import Array, Floats
-from causalbrl.tracing.batching import Branch, Interrupt, is_batched, run_cases
+from causalbrl.tracing.batching import Branch, Interrupt, is_batched, merged, run_cases
 from causalbrl.tracing.conditionals import Conditional, Family, Piece, take_apart
 from causalbrl.tracing.session import (
     as_model_error,
@@ -116,7 +116,7 @@ class Program:
         names = list(self.sites)
         earlier = names if name is None else names[: names.index(name)]
         inputs = [given[other] for other in earlier]
-        alike: dict[Any, list[Branch]] = {}
+        reached: list[Branch] = []
         calls, error = 0, None
         with only_declared_randomness(), torch.no_grad():
             for batch in np.array_split(np.arange(size), 1 + size // BATCH):
@@ -127,9 +127,9 @@ class Program:
                     if branch.error is not None:
                         error = error or _explained(branch, earlier, inputs)
                     elif branch.tag is not None:
-                        shapes = tuple((array.shape[1:], array.dtype) for array in branch.arrays)
-                        alike.setdefault((branch.tag, shapes), []).append(branch)
-        return Conditional(size, [_joined(branches) for branches in alike.values()], calls, error)
+                        reached.append(branch)
+        pieces = [Piece(own.rows, own.tag, own.arrays) for own in merged(reached)]
+        return Conditional(size, pieces, calls, error)
 
     def _case(self, *values: torch.Tensor) -> tuple[Family | None, list[torch.Tensor]]:
         sites = list(self.sites.values())
@@ -154,9 +154,3 @@ def _explained(branch: Branch, names: list[str], inputs: list[Array]) -> CausalB
         for name, array in zip(names, inputs, strict=True)
     ]
     return as_model_error(branch.error, f"With {', '.join(values) or 'no input'}, the program")
-
-
-def _joined(branches: list[Branch]) -> Piece:
-    arrays = zip(*(branch.arrays for branch in branches), strict=True)
-    rows = np.concatenate([branch.rows for branch in branches])
-    return Piece(rows, branches[0].tag, [np.concatenate(parts) for parts in arrays])

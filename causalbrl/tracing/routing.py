@@ -151,7 +151,7 @@ class Router(TorchFunctionMode):
 
     def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
         kwargs = kwargs or {}
-        if not any(map(is_marked, tensors_in((args, kwargs)))):
+        if not any(map(is_marked, tensors_in((args, kwargs) if kwargs else args))):
             return func(*args, **kwargs)
         name = func.__self__.__name__ if func.__name__ == "__get__" else func.__name__
         if name in _IGNORES_VALUES or (name in ("to", "type_as") and not is_marked(args[0])):
@@ -165,7 +165,7 @@ class Router(TorchFunctionMode):
             result = _arithmetic(name, func, *args)
         else:
             raise not_conjugate(f"it applies `{name.strip('_')}` to an unknown probability")
-        for tensor in tensors_in(args[0] if name == "__setitem__" else result):
+        for tensor in tensors_in([args[0] if name == "__setitem__" else result]):
             if tensor.dtype not in (torch.float32, torch.float64):
                 raise not_conjugate(f"it converts an unknown probability to {tensor.dtype}")
             _marked(tensor)
@@ -176,6 +176,8 @@ def _inside_distribution(caller: str, name: str, func: Any, args: Any, kwargs: A
     """Torch validates a distribution's arguments, and Categorical normalises them."""
     if caller == "torch.distributions.categorical" and name == "div":
         return args[0]
+    if caller == "torch.distributions.categorical" and name == "sum":
+        return 1.0
     if name == "logsumexp":
         raise not_conjugate("it uses an unknown probability as logits")
 

@@ -7,11 +7,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import torch
+from pyro.distributions.util import validation_enabled
 
 from causalbrl.errors import LimitError, ModelError, suggestion
 from causalbrl.numerics.arrays import Array, Floats, Ints, widen
 from causalbrl.numerics.blocks import KNOWN, NOT_DRAWN, Paths, Traced
-from causalbrl.tracing.batching import Branch, run_case, run_cases
+from causalbrl.tracing.batching import Branch, merged, run_case, run_cases
 from causalbrl.tracing.choices import Arrival, Choice, replay
 from causalbrl.tracing.routing import read_markers
 from causalbrl.tracing.session import as_model_error, only_declared_randomness
@@ -71,7 +72,8 @@ def trace_prior(
     with only_declared_randomness(), torch.no_grad():
         declaration = declare(model)
         tracer = _Tracer(space, declaration)
-        paths, made = tracer.all_paths(pairs)
+        with validation_enabled(False):  # it takes half the time, and `_outcomes` does its job
+            paths, made = tracer.all_paths(pairs)
     with only_declared_randomness(), torch.no_grad():
         tracer.cross_check(model, paths, made)
     return Traced(declaration.blocks, paths, tuple(tracer.sites), tracer.pays)
@@ -127,7 +129,13 @@ class _Tracer:
         else:
             batches = np.array_split(rows, 1 + len(rows) * width // BATCH_CELLS)
         for batch in filter(len, batches):
-            yield from run_cases(case, inputs, batch)
+            choices = []
+            for branch in run_cases(case, inputs, batch):
+                if isinstance(branch.tag, Choice):
+                    choices.append(branch)
+                else:
+                    yield branch
+            yield from merged(choices)
 
     def _next_states(self, branch: Branch, pair: Ints) -> Any:
         if branch.tag.as_tensor:

@@ -3,11 +3,12 @@ from functools import partial
 
 import numpy as np
 import pytest
-from causalbrl.models import chain, paint_polish
+from causalbrl.models import chain, paint_polish, random_dtr
 from scipy import stats
 
 import causalbrl as cb
 from causalbrl.cli import main
+from causalbrl.experiments import learners
 
 WORLD, PRIOR = chain.world(), chain.prior("full")
 BOLT, BEB = (partial(agent, PRIOR, chain.reward) for agent in (cb.BOLT, cb.BEB))
@@ -108,3 +109,15 @@ def test_one_command_redraws_the_paper(tmp_path, capsys):
         "figure3",
         "marble_maze",
     }
+
+
+def test_a_sweep_finds_each_designs_truth_once_and_keeps_them_apart(monkeypatch):
+    scm, best = random_dtr.scm(seed=0), random_dtr.dtr()
+    worst = cb.DTR(best.stages, best.outcome, best.levels, minimize=True)
+    agents = {"a": cb.UCDTR(best), "b": cb.UCDTR(worst), "c": cb.PSDTR(random_dtr.dtr())}
+    sizes = {"episodes": 200, "trials": 5, "seed": 0}
+    alone = [cb.run(agent, scm, **sizes).mean for agent in agents.values()]
+    found, truth = [], learners.Truth
+    monkeypatch.setattr(learners, "Truth", lambda *given: found.append(given) or truth(*given))
+    assert cb.sweep(agents, scm, **sizes)["mean"].tolist() == alone
+    assert len(found) == 2

@@ -181,3 +181,10 @@ def test_a_row_with_only_unused_cells_is_not_blank_and_a_long_one_is_refused(tmp
         path.write_text("X,Y\n" + "a,1\n" * place + "a,1,2\n" + "b,0\n" * 9)
         with pytest.raises(cb.DataError, match=f"Expected 2 fields in line {place + 2}, saw 3"):
             cb.read_records(path, ["X"])
+
+
+@pytest.mark.parametrize("other", ["new.", "ｎｅｗ", "NEW"])
+def test_a_label_with_a_slip_is_not_one_more_treatment(tmp_path, other):
+    path = saved(tmp_path, f"X,Y\nnew,1\nold,0\n{other},1\n")
+    with pytest.raises(cb.DataError, match="holds both"):
+        cb.bounds("E(Y[X=new])", "X -> Y, X <-> Y", path)
