@@ -7,6 +7,8 @@ use, so the import itself is instant.
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
+from causalbrl.records import forking  # noqa: F401 (it must be watching before any fork)
+
 __version__ = "0.1.0"
 
 _HOMES = {

@@ -7,6 +7,10 @@ By habit, the clinic offers counselling and keeps patients on it. It departs fro
 patients whom it senses to be unmotivated, which is never recorded. They do badly on anything, so
 the records flatter the habit. In truth severe patients do better on medication, and a relapse calls
 for a switch.
+
+>>> model = scm()
+>>> model.best_regime(dtr()).act({"severity": "severe"})
+'medication'
 """
 
 import pyro

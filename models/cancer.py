@@ -3,6 +3,9 @@
 The simulator is ours, and not the one in the UC-DTR paper. When treatments are assigned, it gives
 the trial's own rates of remission and survival. The hidden frailty and the clinic's habits are made
 up: frail patients do worse, and are steered to the second induction arm and to second arm 1.
+
+>>> scm().sample(1000, seed=0).shape
+(1000, 4)
 """
 
 import pyro

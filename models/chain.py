@@ -3,6 +3,9 @@
 States in a row, five unless you say otherwise. Action 0 advances and action 1 returns to the first
 state, but sometimes the agent slips and the other action happens. Returning pays a little; staying
 at the far end pays more.
+
+>>> cb.solve(world(), discount=1, horizon=1000).values[0].round(1)
+np.float64(366.6)
 """
 
 from collections.abc import Callable

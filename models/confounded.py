@@ -2,6 +2,10 @@
 
 Three hidden coins are tossed at each step. The logger sees the first, and uses it to take the
 action that will pay nothing. So both actions seem to pay 0.1, though the better one pays 0.82.
+
+>>> limits = cb.mdp_bounds(**logs(1000, seed=0), like=prior(), reward_range=(0, 1))
+>>> limits.lower.shape
+(2, 2, 2)
 """
 
 from typing import Any
@@ -28,7 +32,7 @@ def step(state: Tensor, action: Tensor) -> cb.Transition:
 
 def world() -> cb.MDP:
     """What an agent meets, since it cannot see the coins."""
-    return cb.MDPPrior.from_pyro(lambda: step, 2, 2).to_mdp(None, {})
+    return cb.MDPPrior.from_pyro(lambda: step, 2, 2).to_mdp()
 
 
 def prior() -> cb.MDPPrior:

@@ -2,6 +2,9 @@
 
 From state 0, action 0 enters the loop 1→2→3→4→0, which pays 1 whatever is done. Action 1 enters
 5→6→7→8→0, which pays 2, but there action 0 falls back to the start.
+
+>>> cb.solve(world(), discount=1, horizon=1000).values[0].round()
+np.float64(400.0)
 """
 
 from collections.abc import Callable

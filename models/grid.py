@@ -3,6 +3,9 @@
 State row·size + column starts at 0. The four actions go north, east, south and west, but may veer
 to either side. Any action in the far corner pays 1 and starts again. The step is written in tensor
 operations, so that all the states are traced at once.
+
+>>> cb.BOLT(prior(size=10), rewards(size=10)).q_values().shape
+(100, 4)
 """
 
 from collections.abc import Callable

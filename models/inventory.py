@@ -2,6 +2,9 @@
 
 The state is the stock, and the action how much to order. When it sells out, the shop learns only
 that demand was at least its stock, unless the world is made to show the demand itself.
+
+>>> prior().update([2], [0], [0]).exact  # a stock-out hides the demand
+False
 """
 
 from collections.abc import Callable

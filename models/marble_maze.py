@@ -2,6 +2,9 @@
 
 A marble rolls as it is told, or slips to one side, unless a wall of its cell stops it. The goal
 pays 1 and a pit −1, and both end the episode. States are (row, column).
+
+>>> world().num_states, prior().sites
+(36, ('odds',))
 """
 
 from collections.abc import Callable

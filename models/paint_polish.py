@@ -4,6 +4,9 @@ Each object must be painted, polished and unscratched before it is done, but pai
 it and polishing takes paint off. A state is a tuple with one word an object, such as "P-S" for
 painted and scratched. An action is (verb, object). Painting what is already painted looks like
 doing nothing, so outcomes are aliased.
+
+>>> world().num_states, world(objects=2).num_states
+(9, 81)
 """
 
 from collections.abc import Callable

@@ -2,6 +2,9 @@
 
 The state is the number waiting. Each step draws from two blocks: whether a job is finished, and
 whether one arrives. Both and neither look the same.
+
+>>> cb.solve(world()).policy[:3].tolist()
+['slow', 'slow', 'fast']
 """
 
 from collections.abc import Callable

@@ -2,6 +2,9 @@
 
 A hidden U with four levels affects S1, X1, S2, X2, ... and Y, and each of those affects all later
 ones. Every row of every table is a Dirichlet draw.
+
+>>> dtr(stages=2)
+DTR(S1 : X1 -> S2 : X2 -> maximize Y)
 """
 
 from itertools import combinations

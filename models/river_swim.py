@@ -2,6 +2,9 @@
 
 Swimming left, with the current, always works, and the left bank pays a trifle. Swimming right
 seldom gains ground, but holding on at the right bank pays 1.
+
+>>> cb.solve(world()).policy  # always upstream
+array([1, 1, 1, 1, 1, 1])
 """
 
 from collections.abc import Callable

@@ -12,7 +12,6 @@ from pathlib import Path
 import numpy as np
 
 import causalbrl as cb
-from causalbrl.mdp.simulator import Simulator
 
 LABELS = ["a", "1", 1.5, 2, ("b", (3, False)), -float("inf"), "é\ud800", 2**70]
 
@@ -54,19 +53,18 @@ def problem(name):
 
 def step(agent, world, seed, steps):
     """What it does and thinks. Only some steps show their outcomes."""
-    simulator, said = Simulator(world, np.array([seed], np.uint64)), []
+    simulator, said = world.simulator(seed), []
     state = simulator.reset()
     for count in range(steps):
-        action = agent.act(world.states[state])
-        arrival, reward, ends, _, info = simulator.step(world.space.actions.code(action))
+        action = agent.act(state)
+        arrival, reward, ends, _, info = simulator.step(action)
         outcomes = info.get("outcomes") if count % 3 == 2 else None
-        moved = world.states[state], action, world.states[arrival]
-        agent.observe(*moved, reward, ends, outcomes=outcomes)
+        agent.observe(state, action, arrival, reward, ends, outcomes=outcomes)
         said.append(repr(action))
         if count % 10 == 0:
             said.append(agent.q_values().tobytes().hex())
         state = simulator.reset() if ends else arrival
-    agent.act(world.states[state])
+    agent.act(state)
     return said
 
 

@@ -14,7 +14,8 @@ from causalbrl.cli import main
 ROOT = Path(__file__).parents[1]
 MODULES = [
     module.name
-    for module in pkgutil.walk_packages(cb.__path__, "causalbrl.")
+    for package in (cb, cb.models)
+    for module in pkgutil.walk_packages(package.__path__, f"{package.__name__}.")
     if not module.name.endswith("__main__")
 ]
 FLAGS = doctest.ELLIPSIS | doctest.NORMALIZE_WHITESPACE
@@ -48,7 +49,14 @@ print(len(sweep.stats.cache_hits), len(sweep.stats.cache_misses))
 )
 def test_docstring_examples(name):
     module = importlib.import_module(name)
-    assert doctest.testmod(module, globs={"cb": cb}, optionflags=FLAGS).failed == 0
+    assert (
+        doctest.testmod(
+            module,
+            globs={"cb": cb} | (vars(module) if "brl.models." in name else {}),
+            optionflags=FLAGS,
+        ).failed
+        == 0
+    )
 
 
 def test_every_public_name_has_an_example():

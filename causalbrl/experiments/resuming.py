@@ -58,7 +58,7 @@ class Checkpoint:
             None if length is None else arguments.whole(name, length)
             for name, length in (("steps", steps), ("episodes", episodes))
         )
-        trials, seed = arguments.whole("trials", trials), arguments.whole("seed", seed, 0)
+        trials, seed = arguments.whole("trials", trials), arguments.whole("seed", seed, 0, np.inf)
         brief = _brief(steps), 1, seed, 1
         probe = run(agent, world, *brief, episodes=_brief(episodes), progress=False)
         place = tuple(LearnerTrials(agent, world).world) if episodes else world

@@ -14,8 +14,9 @@ from causalbrl.experiments.results import RegretResult, Result
 from causalbrl.experiments.spreading import Portable, run_trials
 from causalbrl.experiments.stepping import is_agent, is_compiled, stepped_trials
 from causalbrl.experiments.trials import Batch
+from causalbrl.mdp.gym_spaces import is_environment
 from causalbrl.mdp.model import MDP
-from causalbrl.mdp.toy_text import UnlistedModelError, is_environment, read_model
+from causalbrl.mdp.toy_text import UnlistedModelError, read_model
 from causalbrl.numerics import arguments
 from causalbrl.numerics.arrays import Ints, frozen
 from causalbrl.numerics.seeds import streams
@@ -66,12 +67,7 @@ def run(
         raise CausalBRLError(f"Say how long {type(agent).__name__} runs with {unit}=, and only so.")
     trials = arguments.whole("trials", trials)
     workers = None if workers is None else arguments.whole("workers", workers)
-    marks = frozen(_checkpoints(checkpoints, arguments.whole(unit, length)))
-    if trials * len(marks) > MOST_CURVE_POINTS:
-        raise LimitError(
-            f"{trials:,} curves of {len(marks):,} points pass the limit of {MOST_CURVE_POINTS:,} "
-            "points. Ask for fewer checkpoints."
-        )
+    marks = frozen(_checkpoints(checkpoints, arguments.whole(unit, length), trials))
     whole = Batch.of(streams(seed, trials, 2), marks)
     curve, total_reward, conflicts = map(frozen, whole.results)
     if unit == "steps":
@@ -95,10 +91,17 @@ def known_world(world: Any) -> Any:
         return world
 
 
-def _checkpoints(wanted: int | Sequence[int], length: int) -> Ints:
-    if np.ndim(wanted) == 0:
-        count = min(arguments.whole("checkpoints", wanted), length)
-        return np.array([length * point // count for point in range(1, count + 1)], np.int64)
+def _checkpoints(wanted: Any, length: int, trials: int) -> Ints:
+    is_list = np.ndim(wanted) > 0
+    count = np.size(wanted) + 1 if is_list else min(arguments.whole("checkpoints", wanted), length)
+    if trials * count > MOST_CURVE_POINTS:
+        raise LimitError(
+            f"{trials:,} curves of {count:,} points pass the limit of {MOST_CURVE_POINTS:,} "
+            "points. Ask for fewer checkpoints."
+        )
+    if not is_list:
+        point, (gap, left) = np.arange(1, count + 1), divmod(length, count)
+        return point * gap + point * left // count
     points = [arguments.whole("each checkpoint", point) for point in np.ravel(wanted)]
     if max(points, default=0) > length:
         raise CausalBRLError(f"Checkpoint {max(points):,} is past the run's end, {length:,}.")

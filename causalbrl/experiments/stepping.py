@@ -39,15 +39,13 @@ class _Known:
     """A world under the names that the agent uses."""
 
     def __init__(self, world: MDP, prior: MDPPrior | None, stream: Stream) -> None:
-        self.simulator, self.space = Simulator(world, stream), (prior or world).space
+        self.simulator = Simulator(world, stream, (prior or world).space)
+        self.reset = self.simulator.reset
         self.sites = list(world.layout.drawn) if prior is None else shared_sites(prior, world)
 
-    def reset(self) -> Any:
-        return self.space.states[self.simulator.reset()]
-
     def step(self, action: Any) -> tuple[Any, ...]:
-        state, *rest, info = self.simulator.step(self.space.actions.code(action))
-        return self.space.states[state], *rest, {s: info["outcomes"][s] for s in self.sites} or None
+        *seen, info = self.simulator.step(action)
+        return *seen, {site: info["outcomes"][site] for site in self.sites} or None
 
 
 class _Live:

@@ -1,12 +1,13 @@
 """`sweep`: many agents and settings, on the same random numbers."""
 
 import inspect
+import math
 import os
 from collections.abc import Callable, Iterable, Mapping
-from itertools import product
+from itertools import islice, product
 from typing import TYPE_CHECKING, Any
 
-from causalbrl.errors import CausalBRLError
+from causalbrl.errors import CausalBRLError, LimitError
 from causalbrl.experiments.interrupts import heeding_ctrl_c
 from causalbrl.experiments.results import Result
 from causalbrl.experiments.running import known_world, run
@@ -16,6 +17,7 @@ from causalbrl.numerics.seeds import generator
 if TYPE_CHECKING:
     import pandas as pd
 
+MOST_ROWS = 1_000_000
 ENDS = ("mean", "low", "high")
 DIFFERENCES = ("difference", "difference_low", "difference_high")
 
@@ -94,7 +96,7 @@ def _checked_grid(grid: Any) -> dict[str, list[Any]]:
     values = {}
     for name, listed in grid.items():
         is_list = isinstance(listed, Iterable) and not isinstance(listed, str)
-        values[name] = list(listed) if is_list else []
+        values[name] = list(islice(listed, MOST_ROWS + 1)) if is_list else []
         if not values[name]:
             raise CausalBRLError(f"The grid needs a list of values for {name!r}, not {listed!r}.")
         if name in ("agent", "trials", *ENDS, *DIFFERENCES):
@@ -114,6 +116,10 @@ def _cells(
         takes = {} if is_made else inspect.signature(make).parameters
         takes_all = any(own.kind is own.VAR_KEYWORD for own in takes.values())
         own = [parameter for parameter in grid if takes_all or parameter in takes]
+        if len(cells) + math.prod(len(grid[parameter]) for parameter in own) > MOST_ROWS:
+            raise LimitError(
+                f"The grid passes the limit of {MOST_ROWS:,} rows. Sweep fewer values."
+            )
         for values in product(*(grid[parameter] for parameter in own)):
             cells.append((name, dict(zip(own, values, strict=True)), make))
     if not cells:

@@ -12,12 +12,13 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from causalbrl.errors import CausalBRLError, DataError, LimitError, ModelError
+from causalbrl.mdp.gym_spaces import chosen_space
 from causalbrl.mdp.layout import Layout
 from causalbrl.mdp.observations import Observations, coded, is_same_reward
 from causalbrl.mdp.persistence import check_fresh_confounder
 from causalbrl.mdp.robust import extreme_values
 from causalbrl.mdp.solving import Solution, checked_discount, policy_chances
-from causalbrl.mdp.space import OnSpace, Space, levels
+from causalbrl.mdp.space import OnSpace, Space
 from causalbrl.numerics import arguments
 from causalbrl.numerics.arrays import Array, Floats, frozen, group_rows, sums
 from causalbrl.numerics.intervals import mean_floor
@@ -54,21 +55,9 @@ def mdp_bounds(
     >>> limits.lower[0, 0], limits.upper[0, 0]
     (array([0.25, 0.5 ]), array([0.5 , 0.75]))
     """
-    if like is None:
-        sizes = (
-            arguments.whole("num_states", num_states),
-            arguments.whole("num_actions", num_actions),
-        )
-        names = levels("state", sizes[0], None), levels("action", sizes[1], None)
-        space = Space.checked(*names, terminal=terminal)
-    elif isinstance(like, OnSpace) and (num_states, num_actions, list(terminal)) == (
-        None,
-        None,
-        [],
-    ):
-        space = like.space
-    else:
-        raise ModelError("`like` is a prior or a cb.MDP, in place of the sizes and `terminal`.")
+    if like is None and None in (num_states, num_actions):
+        raise ModelError("Give num_states and num_actions, or like= a prior or a world.")
+    space = chosen_space(like, (num_states, num_actions), terminal=terminal)
     if space.pairs * len(space.states) > MOST_CELLS:
         raise LimitError(f"Bounds of shape {space.shape} pass the limit of {MOST_CELLS:,} cells.")
     log = coded(space, states, actions, next_states, rewards)

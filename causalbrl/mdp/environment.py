@@ -6,10 +6,10 @@ from typing import Any
 import numpy as np
 
 from causalbrl.errors import CausalBRLError
+from causalbrl.mdp.gym_spaces import chosen_space
 from causalbrl.mdp.model import MDP
 from causalbrl.mdp.simulator import Simulator
 from causalbrl.numerics.arrays import sums
-from causalbrl.records.levels import Levels
 
 try:
     import gymnasium
@@ -29,8 +29,8 @@ class Environment(gymnasium.Env[Any, Any]):
         self.observation_space = gymnasium.spaces.Discrete(world.num_states)
         self.action_space = gymnasium.spaces.Discrete(world.num_actions)
         self.initial_state_distrib = sums(world.start_state, world.start_chance, world.num_states)
-        self._actions = Levels("the action", range(world.num_actions))
-        self._simulator = Simulator(world, np.zeros(1, np.uint64))
+        numbered = chosen_space(None, (world.num_states, world.num_actions))
+        self._simulator = Simulator(world, np.zeros(1, np.uint64), numbered)
 
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
@@ -41,7 +41,7 @@ class Environment(gymnasium.Env[Any, Any]):
         return state, self._mask(state)
 
     def step(self, action: Any) -> tuple[int, float, bool, bool, dict[str, Any]]:
-        state, reward, ends, is_cut, info = self._simulator.step(self._actions.code(action))
+        state, reward, ends, is_cut, info = self._simulator.step(action)
         return state, reward, ends, is_cut, info | self._mask(state)
 
     def _mask(self, state: int) -> dict[str, Any]:

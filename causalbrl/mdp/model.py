@@ -10,9 +10,11 @@ from scipy.sparse.csgraph import breadth_first_order
 from causalbrl.errors import ModelError
 from causalbrl.mdp.layout import Layout
 from causalbrl.mdp.rewards import numbers
-from causalbrl.mdp.space import OnSpace, Space
+from causalbrl.mdp.simulator import Simulator
+from causalbrl.mdp.space import OnSpace, Space, check_pairs
 from causalbrl.numerics import arguments
 from causalbrl.numerics.arrays import Bools, Floats, Ints, frozen, group_rows, sums, widen
+from causalbrl.numerics.seeds import streams
 from causalbrl.records.levels import Label, Levels
 
 if TYPE_CHECKING:
@@ -30,7 +32,8 @@ class MDP(OnSpace):
     """Known transitions and rewards: a problem to solve, or a world for agents to act in.
 
     `transitions` is an array (S, A, S), or a SciPy sparse array (S·A, S) with row s·A + a.
-    `rewards` is (S, A), either of those shapes, or a function of (state, action, next_state).
+    `rewards` is (S, A), either of those shapes, or a function of (state, action, next_state) or
+    of (state, action).
     `states` and `actions` optionally name the indices. `start` is a state, by default the first,
     or a dict from states to their chances.
 
@@ -87,6 +90,16 @@ class MDP(OnSpace):
         from causalbrl.mdp.toy_text import read_model
 
         return read_model(env)
+
+    def simulator(self, seed: int | None = None) -> Simulator:
+        """Something to step by hand, as an environment is, but under the world's own names.
+
+        >>> world = cb.MDP([[[0, 1]], [[0, 1]]], [[5], [0]], states=["in", "out"], actions=["go"])
+        >>> simulator = world.simulator(seed=0)
+        >>> simulator.reset(), simulator.step("go")
+        ('in', ('out', 5.0, False, False, {}))
+        """
+        return Simulator(self, streams(seed), self.space)
 
     def to_gymnasium(self) -> "Environment":
         """This world as a Gymnasium environment, whose states and actions are numbered from 0.
@@ -188,6 +201,7 @@ def nonzero_entries(transitions: Any) -> tuple[tuple[int, int], Ints, Ints, Floa
             "action and next state, or a SciPy sparse array (S*A, S) with row s*A + a."
         )
     if is_sparse:
+        check_pairs(shape[1], shape[0] // shape[1])
         table = table.tocsr(copy=True)
         table.sum_duplicates()
         table.eliminate_zeros()

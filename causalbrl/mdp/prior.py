@@ -11,6 +11,7 @@ import numpy as np
 
 from causalbrl.errors import DataError, LimitError, ModelError, suggestion
 from causalbrl.mdp.belief import Belief, fill_draws, fill_slot_chances, record_all
+from causalbrl.mdp.gym_spaces import chosen_space
 from causalbrl.mdp.laws import Laws
 from causalbrl.mdp.layout import MOST_DENSE_CELLS, Layout
 from causalbrl.mdp.likelihood import log_likelihood
@@ -18,7 +19,7 @@ from causalbrl.mdp.model import MDP, rounding_allowance
 from causalbrl.mdp.observations import UNSEEN, Observations, Sightings, coded, match
 from causalbrl.mdp.optimism import mean_chances
 from causalbrl.mdp.rewards import numbers
-from causalbrl.mdp.space import OnSpace, Space, levels
+from causalbrl.mdp.space import OnSpace
 from causalbrl.mdp.structure import Structure
 from causalbrl.mdp.summary import beta_interval, site_columns, summary, tails
 from causalbrl.numerics import arguments
@@ -67,11 +68,12 @@ class MDPPrior(OnSpace, Tabular):
         `actions`, it receives those labels. `terminal` and `available` are as for `cb.MDP`, and the
         step is not called for what they leave out.
         """
-        names = levels("state", num_states, states), levels("action", num_actions, actions)
-        space = Space.checked(*names, available, terminal)
+        space = chosen_space(
+            None, (num_states, num_actions), (states, actions), available, terminal
+        )
         from causalbrl.tracing.steps import trace_prior
 
-        traced = trace_prior(model, names[0].labels, names[1].labels, space.live_pairs)
+        traced = trace_prior(model, space.states.labels, space.actions.labels, space.live_pairs)
         return MDPPrior(Structure.compiled(space, traced))
 
     @staticmethod
@@ -85,19 +87,23 @@ class MDPPrior(OnSpace, Tabular):
         actions: Sequence[Label] | None = None,
         terminal: Iterable[Label] = (),
         available: Any = None,
+        like: Any = None,
     ) -> "MDPPrior":
         """Any pair may lead anywhere, by odds of its own. Memory follows what is observed.
 
         `rewards` lists the values that an unknown reward can take; an outcome is then a next state
-        with a reward. Each outcome has `concentration`, by default 1 over their number.
+        with a reward. Each outcome has `concentration`, by default 1 over their number. `like`
+        is a world, a prior or a Gymnasium environment whose states and actions are to be used.
 
         >>> cb.MDPPrior.flat(3, 1).update([0], [0], [2]).mean_transitions()[0, 0].round(2)
         array([0.17, 0.17, 0.67])
         """
         from causalbrl.mdp.flat_prior import FlatPrior
 
-        names = levels("state", num_states, states), levels("action", num_actions, actions)
-        return FlatPrior(Space.checked(*names, available, terminal), concentration, rewards)
+        space = chosen_space(
+            like, (num_states, num_actions), (states, actions), available, terminal
+        )
+        return FlatPrior(space, concentration, rewards)
 
     @staticmethod
     def sparse(
@@ -264,8 +270,8 @@ class MDPPrior(OnSpace, Tabular):
 
     def to_mdp(
         self,
-        rewards: Any,
-        values: Mapping[str, Any],
+        rewards: Any = None,
+        values: Mapping[str, Any] | None = None,
         start: Any = None,
         *,
         time_limit: int | None = None,
@@ -275,6 +281,7 @@ class MDPPrior(OnSpace, Tabular):
 
         In `run`, it shows agents what the step draws at the `observed` sites.
         """
+        values = {} if values is None else values
         if not isinstance(values, Mapping):
             raise ModelError(f"Give a dict with a value for each of the sites {self.sites}.")
         entries = np.empty(len(self.blocks.concentration))

@@ -1,5 +1,7 @@
 """Read rewards from any of the forms that users give."""
 
+import inspect
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -46,14 +48,27 @@ def reward_table(space: Space, rewards: Any) -> Any:
 def _called(space: Space, reward_of: Any, pairs: Ints, next_states: Array) -> Floats:
     values = np.empty(len(pairs))
     states, actions = space.states.labels, space.actions.labels
+    taken = _parameters_taken(reward_of)
     for at, (pair, next_state) in enumerate(zip(pairs.tolist(), next_states.tolist(), strict=True)):
         state, action = divmod(pair, len(actions))
-        reward = reward_of(states[state], actions[action], states[next_state])
+        reward = reward_of(*(states[state], actions[action], states[next_state])[:taken])
         try:
             values[at] = float(reward)
         except (TypeError, ValueError):
             raise _not_finite(repr(reward), space.describe(pair, next_state)) from None
     return values
+
+
+def _parameters_taken(reward_of: Any) -> int:
+    try:
+        signature = inspect.signature(reward_of)
+    except ValueError:  # it is compiled, and does not say
+        return 3
+    for count in 3, 2:
+        with suppress(TypeError):
+            signature.bind(*range(count))
+            return count
+    raise ModelError("A reward function takes (state, action, next_state), or (state, action).")
 
 
 def _looked_up(space: Space, rewards: Any, pair: Ints, next_state: Array) -> Floats:

@@ -10,11 +10,12 @@ from scipy.sparse import csr_array
 
 from causalbrl.errors import CausalBRLError, DataError, LimitError, ModelError
 from causalbrl.mdp.fixed_point import Tables, backward_induction, fixed_point
+from causalbrl.mdp.gym_spaces import is_environment
 from causalbrl.mdp.iteration import largest
 from causalbrl.mdp.model import MDP, rounding_allowance
 from causalbrl.mdp.rewards import numbers
 from causalbrl.mdp.space import Space
-from causalbrl.mdp.toy_text import is_environment, read_model
+from causalbrl.mdp.toy_text import read_model
 from causalbrl.numerics import arguments
 from causalbrl.numerics.arrays import Array, Floats, frozen, indices
 from causalbrl.records.display import Tabular

@@ -1,6 +1,6 @@
 """The states and actions of a problem: their names, which actions apply, and where it ends."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Sequence, Sized
 from dataclasses import dataclass
 from typing import Any
 
@@ -27,12 +27,7 @@ class Space:
     def checked(
         cls, states: Levels, actions: Levels, available: Any = None, terminal: Iterable[Label] = ()
     ) -> "Space":
-        shape = len(states), len(actions)
-        if shape[0] * shape[1] > MOST_PAIRS:
-            raise LimitError(
-                f"{shape[0]:,} states and {shape[1]:,} actions pass the limit of {MOST_PAIRS:,} "
-                "pairs."
-            )
+        check_pairs(*(shape := (len(states), len(actions))))
         is_list = isinstance(terminal, Iterable) and not isinstance(terminal, str)
         listed = list(terminal) if is_list else []
         is_mask = states.numbered and any(isinstance(item, bool | np.bool_) for item in listed)
@@ -140,10 +135,19 @@ class OnSpace:
         return [self.space.states[state] for state in np.flatnonzero(self.space.terminal)]
 
 
+def check_pairs(states: int, actions: int) -> None:
+    if states * actions > MOST_PAIRS:
+        raise LimitError(
+            f"{states:,} states and {actions:,} actions pass the limit of {MOST_PAIRS:,} pairs."
+        )
+
+
 def levels(kind: str, count: int | None, labels: Sequence[Label] | None) -> Levels:
     """States or actions, given by number or by name."""
     if (count is None) == (labels is None):
         raise ModelError(f"Give either num_{kind}s or {kind}s=[...], and not both.")
     if labels is None:
         return Levels(f"the {kind}", range(arguments.whole(f"num_{kind}s", count)))
+    if isinstance(labels, Sized) and len(labels) > MOST_PAIRS:
+        raise LimitError(f"{len(labels):,} {kind}s pass the limit of {MOST_PAIRS:,} pairs.")
     return Levels(f"the {kind}", tuple(labels) if isinstance(labels, range) else labels)

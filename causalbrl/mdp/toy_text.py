@@ -1,12 +1,12 @@
 """Read the model of a Gymnasium environment that lists it, as the toy-text ones do."""
 
 import copy
-import sys
 from typing import Any
 
 import numpy as np
 
 from causalbrl.errors import ModelError
+from causalbrl.mdp.gym_spaces import chosen_space, is_environment
 from causalbrl.mdp.layout import Layout
 from causalbrl.mdp.model import MDP
 from causalbrl.mdp.observations import Observations, match
@@ -34,28 +34,18 @@ class UnlistedModelError(ModelError):
         super().__init__(f"{reason} So it has no model to read, though cb.run can step it.")
 
 
-def is_environment(world: Any) -> bool:
-    gymnasium = sys.modules.get("gymnasium")
-    return gymnasium is not None and isinstance(world, gymnasium.Env)
-
-
-def discrete_levels(kind: str, space: Any) -> Levels:
-    from gymnasium.spaces import Discrete
-
-    if not isinstance(space, Discrete):
-        raise UnlistedModelError(f"The environment's {kind}s are {space}, and not Discrete.")
-    return Levels(f"the {kind}", range(int(space.start), int(space.start + space.n)))
-
-
 def read_model(env: Any, needs_start: bool = True) -> MDP:
     """Entries of `P` that are alike add up. The list is checked against steps of a copy."""
     if not is_environment(env):
         raise ModelError(f"This takes a Gymnasium environment, not {type(env).__name__}.")
     time_limit, core = _time_limit(env), env.unwrapped
-    states = discrete_levels("state", env.observation_space)
-    actions = discrete_levels("action", env.action_space)
     if not hasattr(core, "P"):
         raise UnlistedModelError("The environment does not list its transitions in `P`.")
+    try:
+        named = chosen_space(env, (None, None))
+    except ModelError as error:
+        raise UnlistedModelError(str(error)) from None
+    states, actions = named.states, named.actions
     if getattr(core, "fickle_passenger", False):
         raise UnlistedModelError("Taxi's `P` leaves out its fickle passenger.")
     try:

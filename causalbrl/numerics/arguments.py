@@ -4,13 +4,15 @@ import math
 from numbers import Real
 from typing import Any
 
-from causalbrl.errors import CausalBRLError, suggestion
+from causalbrl.errors import CausalBRLError, LimitError, suggestion
 
 
-def whole(name: str, value: Any, least: int = 1) -> int:
+def whole(name: str, value: Any, least: int = 1, most: float = 2**63 - 1) -> int:
     """A whole number; 1e4 counts as one."""
     if not (_is_finite(value) and value == int(value) and value >= least):
         raise CausalBRLError(f"{name} must be a whole number of at least {least}, not {value!r}.")
+    if value > most:
+        raise LimitError(f"{name} can be at most {most:,}.")
     return int(value)
 
 
@@ -41,5 +43,16 @@ def interval(name: str, value: Any) -> tuple[float, float]:
     return float(ends[0]), float(ends[1])
 
 
+def _as_float(value: Any) -> float:
+    try:
+        return float(value)
+    except OverflowError:
+        return math.inf
+
+
 def _is_finite(value: Any) -> bool:
-    return isinstance(value, Real) and not isinstance(value, bool) and math.isfinite(value)
+    return (
+        isinstance(value, Real)
+        and not isinstance(value, bool)
+        and -math.inf < _as_float(value) < math.inf
+    )

@@ -9,7 +9,7 @@ Stream = NDArray[np.uint64]  # one word of generator state, which kernels advanc
 
 
 def generator(seed: int | None) -> np.random.Generator:
-    return np.random.default_rng(None if seed is None else whole("seed", seed, least=0))
+    return np.random.default_rng(None if seed is None else whole("seed", seed, 0, np.inf))
 
 
 def streams(seed: int | None, *shape: int) -> Stream:

@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from causalbrl.numerics.arrays import Floats
+from causalbrl.records import forking
 from causalbrl.records.frames import column_names, gathered
 
 FEW_ROWS = 200_000  # fewer are merged later, by their codes, in less time than Polars takes to load
@@ -26,8 +27,9 @@ class Distinct(NamedTuple):
 def distinct_rows(frame: Any, weights: str | None) -> Distinct:
     if not isinstance(frame, pd.DataFrame):
         return _counted_lazily(frame, weights)
-    # Rows that rarely repeat, as with a continuous outcome, gain nothing.
-    if len(frame) <= FEW_ROWS or _mostly_differ(frame.iloc[:: len(frame) // 20_000]):
+    if len(frame) <= FEW_ROWS or not forking.is_polars_safe:
+        return Distinct.each(frame)
+    if _mostly_differ(frame.iloc[:: len(frame) // 20_000]):  # as with a continuous outcome
         return Distinct.each(frame)
 
     import polars as pl

@@ -13,6 +13,7 @@ from zipfile import BadZipFile
 import pandas as pd
 
 from causalbrl.errors import DataError, suggestion
+from causalbrl.records import forking
 from causalbrl.records.sheets import likeness, read_grid, spelt_as
 
 HEADER_ROWS = 100  # the header must be among so many
@@ -95,6 +96,16 @@ def _stata(path: Path, names: Sequence[str]) -> pd.DataFrame:
 
 
 def _parquet(path: Path, names: Sequence[str]) -> Any:
+    if not forking.is_polars_safe:
+        try:
+            rows = pd.read_parquet(path)
+        except ImportError:
+            raise DataError(
+                "Polars cannot read Parquet in a forked process. Install pyarrow, or start "
+                "processes with 'spawn'."
+            ) from None
+        return rows.set_axis(spelt_as(rows.columns, names), axis=1)
+
     import polars
 
     frame = polars.scan_parquet(path, glob=False)

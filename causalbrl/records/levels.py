@@ -86,7 +86,7 @@ class Levels:
         try:
             return self._codes[label]
         except (KeyError, TypeError):
-            label = plain(label)
+            label = plain(tuple(label) if getattr(label, "ndim", 0) == 1 else label)
         if label not in self and (same := self.as_truth(label)) is not None:
             label = same
         if label not in self:

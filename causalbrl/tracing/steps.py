@@ -95,7 +95,8 @@ class _Tracer:
         while True:
             next_state = np.full(len(frontier.pair), -1)
             extras = np.zeros((len(frontier.pair), 2))
-            grown = []
+            grown: list[_Frontier] = []
+            waiting, cells = [], 0  # growing takes ten times the room, so the count comes first
             for branch in self._branches(frontier):
                 pair = frontier.pair[branch.rows]
                 if branch.error is not None:
@@ -104,14 +105,18 @@ class _Tracer:
                     next_state[branch.rows] = self._next_states(branch, pair)
                     extras[branch.rows] = self._extras(branch, pair)
                     continue
-                grown.append(self._grow(frontier, branch))
-                count += len(grown[-1].pair) - len(pair)
+                count += _count_outcomes(branch) - len(pair)
                 if count > MOST_PATHS or frontier.made.shape[1] == MOST_DRAWS:
                     raise LimitError(
                         f"At site {branch.tag.name!r} the step function passes the limit of "
                         f"{MOST_PATHS:,} paths in all or {MOST_DRAWS} draws in one step. Draw only "
                         f"what the step at hand needs.{branch.tag.line}"
                     )
+                waiting.append(branch)
+                if (cells := cells + branch.arrays[0].size) > 2 * MOST_PATHS:
+                    grown += (self._grow(frontier, own) for own in waiting)
+                    waiting, cells = [], 0
+            grown += (self._grow(frontier, own) for own in waiting)
             done = next_state >= 0
             arrived = _Frontier._make(column[done] for column in frontier)
             finished.append((arrived, next_state[done], extras[done]))
@@ -248,6 +253,11 @@ class _Tracer:
                     "The step may depend only on the state, the action and its pyro.sample sites: "
                     "it must keep no state, and draw from no other generator."
                 )
+
+
+def _count_outcomes(branch: Branch) -> int:
+    chances = branch.arrays[0]
+    return np.count_nonzero(chances) + branch.tag.is_bernoulli * np.count_nonzero(chances != 1)
 
 
 def _joined(finished: list[tuple[_Frontier, Ints, Floats]], sites: int) -> tuple[Paths, Ints]:

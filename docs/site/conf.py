@@ -34,8 +34,9 @@ add_module_names = False
 
 # Members that the package's own modules call, and users have no need of.
 INTERNAL = {
-    *("box", "changing", "coding", "extent", "from_layout", "learn", "locate", "new_belief"),
-    *("plan", "replaced", "rows", "tabulated", "unnamed", "with_exits", "with_levels"),
+    *("box", "changing", "coding", "extent", "from_layout", "locate", "new_belief"),
+    *("replaced", "rows", "tabulated", "unnamed", "with_exits", "with_levels"),
+    "is_same",
 }
 
 

@@ -1,13 +1,10 @@
 """Past each stated limit, the refusal comes before the time and memory are spent."""
 
 # ruff: noqa: E501 (one call a line reads best)
-import subprocess
-import sys
-
-import pytest
+from capped import assert_refused, on_linux
 
 PRELUDE = """
-import itertools, resource
+import itertools
 import numpy as np, pandas as pd
 import causalbrl as cb
 
@@ -20,9 +17,6 @@ def many(count):
 BOW, IV, ONE = "X -> Y, X <-> Y", "Z -> X -> Y, X <-> Y", cb.DTR([([], "X")], "Y")
 IDS = [f"p{number}" for number in range(150_000)]
 cb.bounds("E(Y[X=1])", IV, rows("ZXY"))
-resource.setrlimit(resource.RLIMIT_CPU, (60, 60))
-held = int(open("/proc/self/statm").read().split()[0]) * resource.getpagesize()
-resource.setrlimit(resource.RLIMIT_AS, (held + 2**30,) * 2)
 """
 CASES = {
     'cb.bounds("E(V2999[V0=1])", " -> ".join(many(3000)), {})': "3,000 observed variables",
@@ -45,11 +39,6 @@ CASES = {
 }  # fmt: skip
 
 
-@pytest.mark.skipif(sys.platform != "linux", reason="the cap on memory is Linux's")
+@on_linux
 def test_each_refusal_fits_under_a_cap_on_memory_and_time():
-    tries = "".join(
-        f"try:\n    {call}\nexcept cb.LimitError as error:\n    print(error)\n" for call in CASES
-    )
-    printed = subprocess.check_output([sys.executable, "-c", PRELUDE + tries], text=True)
-    for expected, message in zip(CASES.values(), printed.splitlines(), strict=True):
-        assert expected in message
+    assert_refused(PRELUDE, CASES)

@@ -153,3 +153,18 @@ def test_regret_on_random_models_is_near_the_papers_and_bounds_lower_it():
     without, with_bounds = np.mean(regrets, axis=0)
     assert (without, with_bounds) == pytest.approx((590, 475), rel=0.2)
     assert with_bounds < 0.9 * without
+
+
+@pytest.mark.parametrize(
+    "status", [*cp.settings.INACCURATE, *cp.settings.INF_OR_UNB, *cp.settings.ERROR, None]
+)
+def test_only_an_optimal_solve_passes(monkeypatch, status):
+    def solve(problem, **options):
+        if status is None:
+            raise cp.SolverError("out of memory")
+        problem._status, problem._value = status, 0.5
+
+    learner = cb.UCDTR(cb.DTR([([], "X")], "Y", {"X": [0, 1]}), solver="cvxpy")
+    monkeypatch.setattr(cp.Problem, "solve", solve)
+    with pytest.raises(cb.CausalBRLError, match="optimistic program"):
+        learner.act({})

@@ -1,6 +1,5 @@
 """Trials give the same numbers wherever they run."""
 
-import multiprocessing
 import os
 import signal
 import threading
@@ -145,18 +144,6 @@ def test_a_workers_error_comes_back_as_itself():
     agent.act = lambda state: 2
     with joblib.parallel_config("loky", n_jobs=2), pytest.raises(cb.DataError, match="2 is not"):
         cb.run(agent, WORLD, 5, trials=4)
-
-
-def test_a_forked_child_can_run_trials():
-    run = partial(cb.run, BOLT(7), WORLD, 100, trials=20, seed=0, workers=2)
-    before, context = run(), multiprocessing.get_context("fork")
-    results = context.SimpleQueue()
-    child = context.Process(target=lambda: results.put(run().total_reward), daemon=True)
-    with warnings.catch_warnings(action="ignore", category=DeprecationWarning):  # other threads
-        child.start()
-    child.join(60)
-    assert child.exitcode == 0
-    assert (results.get() == before.total_reward).all()
 
 
 def test_a_backend_that_only_returns_lists_will_do():

@@ -137,7 +137,7 @@ def test_bad_logs_are_refused(limits):
         ({"rewards": [0.5]}, "go together"),
         ({"rewards": [2], "reward_range": (0, 1)}, "reward 2, at position 0 is not in"),
         ({"terminal": [0]}, "acts in a terminal state"),
-        ({"like": confounded.prior()}, "in place of the sizes"),
+        ({"like": confounded.prior()}, "Give one or the other"),
     ]:
         with pytest.raises(cb.CausalBRLError, match=message):
             cb.mdp_bounds([0], [0], [1], 2, 2, **settings)

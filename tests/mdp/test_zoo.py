@@ -135,7 +135,7 @@ def test_an_environment_whose_list_is_wrong_is_stepped_instead():
         (doubled, "wrapper TransformReward"),
         (stale, "does not list"),
         (gymnasium.make("Taxi-v4", fickle_passenger=True), "fickle"),
-        (gymnasium.make("CartPole-v1"), "not Discrete"),
+        (gymnasium.make("CartPole-v1"), "does not list"),
     ]:
         with pytest.raises(cb.ModelError, match=reason):
             cb.solve(env)
@@ -147,3 +147,36 @@ def test_a_time_limit_restarts_the_episode():
     assert cb.run(cb.BOLT(prior, rewards), env, 500, seed=0).mean == 0
     env = gymnasium.make("FrozenLake-v1", desc=["SFFG"], is_slippery=False, max_episode_steps=3)
     assert cb.run(cb.BOLT(prior, rewards), env, 600, seed=0).mean > 150
+
+
+def test_a_prior_takes_its_states_from_an_environment_of_tuples():
+    env = gymnasium.make("Blackjack-v1")
+    prior = cb.MDPPrior.flat(like=env, rewards=[-1, 0, 1])
+    assert (prior.num_states, prior.num_actions, prior.states[1]) == (32 * 11 * 2, 2, (0, 0, 1))
+    assert -300 < cb.run(cb.Exploit(prior), env, 300, seed=0).mean < 0
+    with pytest.raises(cb.ModelError, match="Wrap it so that they are Discrete"):
+        cb.MDPPrior.flat(like=gymnasium.make("CartPole-v1"))
+
+
+def test_an_environment_of_arrays_is_learned_as_one_of_tuples():
+    class Switches(gymnasium.Env):
+        observation_space = gymnasium.spaces.MultiDiscrete([2, 2], start=[0, 5])
+        action_space = gymnasium.spaces.MultiDiscrete([2, 2])
+
+        def reset(self, *, seed=None, options=None):
+            return np.array([0, 5]), {}
+
+        def step(self, action):
+            return np.add(action, [0, 5]), float(sum(action)), False, False, {}
+
+    agent = cb.BOLT(cb.MDPPrior.flat(like=Switches()), lambda state, action: sum(action))
+    assert cb.run(agent, Switches(), 20, seed=0).mean == 40
+
+
+def test_a_simulator_keeps_to_the_worlds_names_and_chances():
+    names = {"states": ["dry", "wet"], "actions": ["wait"]}
+    world = cb.MDP([[[0.7, 0.3]], [[0.7, 0.3]]], lambda state, action: state == "wet", **names)
+    simulator = world.simulator(seed=0)
+    states = [simulator.reset(), *(simulator.step("wait")[0] for _ in range(4000))]
+    assert states.count("wet") / 4000 == pytest.approx(0.3, abs=0.025)
+    assert simulator.step("wait")[1] == (states[-1] == "wet")

@@ -55,7 +55,7 @@ class Learner:
             self.coding.check_available(
                 stage, self.coding.history(path[: 2 * stage + 1]), path[2 * stage + 1]
             )
-        self.learn(np.array(path, np.int64), scale.share(look_up(episode, scale.name)))
+        self._count(np.array(path, np.int64), scale.share(look_up(episode, scale.name)))
 
     def regime(self) -> Regime:
         """The best regime by the data so far, with no optimism."""
@@ -86,11 +86,11 @@ class Learner:
     def _unchanging(self) -> list[Any]:
         return [self.dtr, self.coding, self.tree]
 
-    def plan(self, root: int) -> None:
+    def _plan_from(self, root: int) -> None:
         """Value every arm that can follow a first state."""
         self._plan.call(root)
 
-    def learn(self, path: Ints, outcome: float) -> None:
+    def _count(self, path: Ints, outcome: float) -> None:
         """Count an episode that is already coded and scaled."""
         self._planned = -1
         self._learn.call(path, outcome)
@@ -105,7 +105,7 @@ class Learner:
             )
         path = self.coding.path(history, 2 * stage + 1)
         if stage == 0 or path[0] != self._planned:
-            self.plan(path[0])
+            self._plan_from(path[0])
             self._planned = path[0]
         return stage, self.tree.locate(path)
 

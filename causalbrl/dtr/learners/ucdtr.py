@@ -108,7 +108,7 @@ class UCDTR(Learner):
         if given == 0:
             raise DataError(f"Each program follows a treatment: add {self.dtr.treatments[0]!r}.")
         path = self.coding.path(history, 2 * given)
-        self.plan(path[0])
+        self._plan_from(path[0])
         arm = self.tree.locate(path)
         programs = self._programs or Programs(self.tree, self.coding, None)
         program = programs.fresh(arm, constrained=arm not in self._lifted)
@@ -134,14 +134,14 @@ class UCDTR(Learner):
     def _unchanging(self) -> list[Any]:
         return [*super()._unchanging(), self.bounds, self._programs]
 
-    def plan(self, root: int) -> None:
+    def _plan_from(self, root: int) -> None:
         if self._programs is None:
-            super().plan(root)
+            super()._plan_from(root)
         else:
             self._programs.plan(self.known, self.space, root, self._lifted)
 
-    def learn(self, path: Ints, outcome: float) -> None:
-        super().learn(path, outcome)
+    def _count(self, path: Ints, outcome: float) -> None:
+        super()._count(path, outcome)
         if self._programs is not None:
             for arm in self._programs.contradicted(self.known, self.space, path):
                 self._lifted.setdefault(arm, self.episodes)
