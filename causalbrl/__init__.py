@@ -7,7 +7,7 @@ use, so the import itself is instant.
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from causalbrl.records import forking  # noqa: F401 (it must be watching before any fork)
+from causalbrl.numerics import forking as _forking  # noqa: F401 (it must be watching before any fork)
 
 __version__ = "0.1.0"
 

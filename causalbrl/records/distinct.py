@@ -5,8 +5,8 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
+from causalbrl.numerics import forking
 from causalbrl.numerics.arrays import Floats
-from causalbrl.records import forking
 from causalbrl.records.frames import column_names, gathered
 
 FEW_ROWS = 200_000  # fewer are merged later, by their codes, in less time than Polars takes to load

@@ -13,7 +13,7 @@ from zipfile import BadZipFile
 import pandas as pd
 
 from causalbrl.errors import DataError, suggestion
-from causalbrl.records import forking
+from causalbrl.numerics import forking
 from causalbrl.records.sheets import likeness, read_grid, spelt_as
 
 HEADER_ROWS = 100  # the header must be among so many
