@@ -4,7 +4,7 @@ PIP := $(BIN)/python -m pip install --quiet --disable-pip-version-check --constr
 
 .PHONY: setup demo test lint bench docs notebooks wheel
 
-setup: .venv/installed .venv/kernels
+setup: .venv/installed
 
 demo: setup
 	$(BIN)/causalbrl demo
@@ -40,9 +40,4 @@ wheel: setup
 
 .venv/installed-%: .venv/installed
 	$(PIP) --editable '.[$*]'
-	@touch $@
-
-# Numba notices an edit to a kernel's own file, but not to the kernels that it calls.
-.venv/kernels: $(shell grep -rl --include='*.py' -E '^@([a-z_]*kernel|[a-z_]*\.register)' causalbrl) | .venv/installed
-	@find causalbrl -name '*.nb[ic]' -delete
 	@touch $@

@@ -1,14 +1,18 @@
-"""Plots written to files, against Matplotlib's time for the simplest one."""
+"""Saved work against pickle, and plots against Matplotlib's time for the simplest one."""
 
 import io
+import pickle
+import tempfile
 from collections.abc import Iterator
 from functools import partial
+from pathlib import Path
 
 from causalbrl.models import chain, random_dtr
 from matplotlib import pyplot
 
 import causalbrl as cb
-from benchmarks.timing import Comparison, measure, seconds
+from benchmarks.solving import scattered
+from benchmarks.timing import Comparison, beside, measure, seconds
 
 
 def drawn(plot, *given) -> None:
@@ -36,5 +40,30 @@ def plots() -> Iterator[Comparison]:
         yield Comparison(f"`plots.{name}`", ours, *line)
 
 
+def round_trip(name: str, thing, path: Path) -> Comparison:
+    def ours() -> None:
+        cb.save(thing, path)
+        cb.load(path)
+
+    def pickled() -> None:
+        path.write_bytes(pickle.dumps(thing))
+        pickle.loads(path.read_bytes())
+
+    return beside(f"`save` and `load`, {name}", ours, "`pickle`, which checks nothing", pickled)
+
+
+def saving(path: Path) -> Iterator[Comparison]:
+    for states in 10, 20_000:
+        world = scattered(states, 5)
+        agent = cb.BOLT(cb.MDPPrior.sparse(world), world.rewards)
+        yield round_trip(f"BOLT, {states:,} states", agent, path)
+    for stages in 2, 6:
+        records = random_dtr.scm(seed=0, stages=stages).sample(20_000, seed=0)
+        learner = cb.BayesDTR(random_dtr.dtr(stages=stages), records)
+        yield round_trip(f"`BayesDTR`, {stages} stages", learner, path)
+
+
 def compare() -> Iterator[Comparison]:
+    with tempfile.TemporaryDirectory() as folder:
+        yield from saving(Path(folder, "saved"))
     yield from plots()

@@ -59,5 +59,7 @@ def compare() -> Iterator[Comparison]:
         if stages == 2:
             stated = through_run(cb.UCDTR(dtr, limits, solver="cvxpy"), scm, 50, 1).warm
             yield Comparison("UCᶜ-DTR, 2 stages", ours, '`solver="cvxpy"`', stated, 1000)
+            long = through_run(cb.UCDTR(dtr, limits), scm, 100_000, trials // 10)
+            yield Comparison("UCᶜ-DTR, ten times the episodes", long, *peer)
             job = partial(by_hand, cb.UCDTR(dtr, limits, seed=0), records.to_dict("records"))
             yield Comparison("UCᶜ-DTR, `act` and `observe`", measure(job, len(records)), *peer)

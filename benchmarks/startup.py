@@ -16,6 +16,8 @@ TABLES = """
 import causalbrl as cb
 cb.datasets.vitamin_a().to_csv("vitamin.csv", index=False)
 cb.datasets.calgb8923().to_csv("trial.csv", index=False)
+for name, table in ("vitamin", cb.datasets.vitamin_a()), ("trial", cb.datasets.calgb8923()):
+    table.sample(10**6, replace=True, weights="n", ignore_index=True).to_csv(f"long_{name}.csv")
 """
 BOUNDS = """bounds vitamin.csv --weights n --query "P(survived=1 | do(received=1))"
     --graph "assigned -> received -> survived, received <-> survived" """
@@ -41,6 +43,10 @@ def process(folder: str, program: str, *words: str) -> Timing:
         return replace(measure(job, clock=time.perf_counter), peak=min(peaks))
 
 
+def at_length(line: str) -> str:
+    return line.replace(" ", " long_", 1).replace("--weights n", "")
+
+
 def compare() -> Iterator[Comparison]:
     with tempfile.TemporaryDirectory() as folder:
         subprocess.run([sys.executable, "-c", TABLES], cwd=folder, check=True)
@@ -55,13 +61,22 @@ def compare() -> Iterator[Comparison]:
         yield Comparison(
             "A first `run`, with a flat prior", ours, *importing("numba, scipy.sparse")
         )
+        reading = "import pandas; pandas.read_csv('long_trial.csv')"
+        reader = (
+            "pandas `read_csv`, in a new process",
+            process(folder, "python", "-c", reading).warm,
+        )
         for name, line, peer in (
-            ("--help", "--help", (allowed, 0.3, 1)),
-            ("bounds", BOUNDS, (allowed, 1.5, 1)),
-            ("regimes", REGIMES, importing("pandas, scipy.special")),
-            ("run chain", "run chain --prior semi --agent BOLT", pyro),
-            ("run alcohol", "run alcohol --agent BayesDTR --episodes 2000 --trials 20", pyro),
-            ("sweep chain", "sweep chain --prior full --agent BOLT --grid eta=1,7,50", pyro),
+            ("`causalbrl --help`", "--help", (allowed, 0.3, 1)),
+            ("`causalbrl bounds`", BOUNDS, (allowed, 1.5, 1)),
+            ("`causalbrl regimes`", REGIMES, importing("pandas, scipy.special")),
+            ("`causalbrl bounds`, 1,000,000 rows", at_length(BOUNDS), reader),
+            ("`causalbrl regimes`, 1,000,000 rows", at_length(REGIMES), reader),
+            ("`causalbrl run`, Chain", "run chain --prior semi", pyro),
+            ("`causalbrl run`, a grid of 2,500", "run grid --set size=50 --trials 10", pyro),
+            ("`causalbrl run`, alcohol", "run alcohol --episodes 2000 --trials 20", pyro),
+            ("`causalbrl sweep`, Chain", "sweep chain --prior full --grid eta=1,7,50", pyro),
+            ("`causalbrl demo`", "demo", pyro),
         ):
             ours = process(folder, "causalbrl", *shlex.split(line))
-            yield Comparison(f"`causalbrl {name}`", ours, *peer)
+            yield Comparison(name, ours, *peer)

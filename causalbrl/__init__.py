@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 from causalbrl.numerics import forking as _forking  # noqa: F401 (it must be watching before any fork)
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 _HOMES = {
     "Answer": "causal.answer",

@@ -3,7 +3,8 @@
 import re
 from dataclasses import dataclass, replace
 
-from causalbrl.causal.query import Event, Expression, Operation, Term, parse
+from causalbrl.causal.parsing import parse
+from causalbrl.causal.query import Event, Expression, Operation, Term
 from causalbrl.errors import ModelError
 
 _OPPOSITE = {"=": "!=", "!=": "=", "<": ">=", "<=": ">", ">": "<=", ">=": "<"}

@@ -9,8 +9,8 @@ import pandas as pd
 from causalbrl.causal.diagram import CausalDiagram
 from causalbrl.causal.evaluation import Evaluator
 from causalbrl.causal.outcome import Outcome
+from causalbrl.causal.parsing import parse_query
 from causalbrl.causal.population import draw_units
-from causalbrl.causal.query import parse_query
 from causalbrl.causal.rules import Rules, check_rules
 from causalbrl.errors import ModelError, listing
 from causalbrl.numerics import arguments

@@ -66,9 +66,6 @@ class Blocks:
     def normalised(self, entries: Floats) -> Floats:
         return entries / self.totals(entries)[self.of_entry]
 
-    def site_of(self, entry: int) -> Site:
-        return next(site for site in self.sites.values() if entry < site.entries.stop)
-
 
 class Paths(NamedTuple):
     """Every way a step can go. A path's chance is its factor times its entries' values."""

@@ -11,16 +11,8 @@ from causalbrl.causal.assumptions import Assumption, parse_assumption
 from causalbrl.causal.bounding.sample import Sample
 from causalbrl.causal.bounding.scales import Scale, ranged_scale, seen_scale
 from causalbrl.causal.diagram import CausalDiagram
-from causalbrl.causal.query import (
-    Event,
-    Expression,
-    Term,
-    Variable,
-    Word,
-    map_terms,
-    parse_query,
-    terms_in,
-)
+from causalbrl.causal.parsing import parse_query
+from causalbrl.causal.query import Event, Expression, Term, Variable, Word, map_terms, terms_in
 from causalbrl.errors import DataError, LimitError, ModelError, suggestion
 from causalbrl.numerics import arguments
 from causalbrl.records.counts import Counts, count_rows

@@ -14,7 +14,8 @@ from causalbrl.causal.bounding.expansion import Expander
 from causalbrl.causal.bounding.linear import Point, Unfinished
 from causalbrl.causal.bounding.problem import FULL_EFFORT, Problem, Solved
 from causalbrl.causal.bounding.statement import Writer
-from causalbrl.causal.query import parse_query, terms_in
+from causalbrl.causal.parsing import parse_query
+from causalbrl.causal.query import terms_in
 from causalbrl.errors import CausalBRLError, ModelError, suggestion
 from causalbrl.numerics import arguments, seeds
 from causalbrl.numerics.arrays import Floats, Ints, group_rows
