@@ -91,7 +91,7 @@ def new_agent(name):
 
 
 def trained(agent, where):
-    step(agent, problem(where)[2], 0, 23)
+    step(agent, problem(where)[2], 0, 63 if where == "hidden" else 23)
     return agent
 
 

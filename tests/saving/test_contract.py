@@ -1,5 +1,6 @@
 """Whatever is loaded goes on as the original does, bit for bit."""
 
+import inspect
 import json
 import subprocess
 import sys
@@ -11,6 +12,7 @@ import saved_things as things
 
 import causalbrl as cb
 from causalbrl.saving import working
+from causalbrl.saving.agents import AGENTS
 from causalbrl.saving.kinds import NAMES
 
 pytestmark = pytest.mark.filterwarnings("ignore:Every state and action draws")
@@ -61,6 +63,12 @@ def test_every_public_agent_and_learner_is_tried():
     actors = {own for own in public if isinstance(own, type) and hasattr(own, "observe")}
     assert actors <= set(NAMES)
     assert {own.__name__ for own in actors} <= {name.split(",")[0] for name in things.NAMES}
+
+
+def test_every_parameter_of_an_agent_is_saved():
+    apart = {"prior", "rewards", "discount", "tolerance", "seed", "horizon", "bounds"}
+    for kind, settings in AGENTS.values():
+        assert set(inspect.signature(kind).parameters) - apart == set(settings)
 
 
 def test_the_cases_reach_what_they_are_named_for():
