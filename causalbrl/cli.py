@@ -18,6 +18,7 @@ FLAGS = {
     "missing='unknown'": "--missing unknown",
     "cb.binned": "--cut NAME=40,65 or --quantiles NAME=4",
     "latent=": "--latent NAME",
+    "early_exit=": "--early-exit",
     "sheet=": "--sheet TITLE",
 }
 

@@ -133,7 +133,7 @@ def test_sweep_runs_a_users_own_file_and_agent(command, tmp_path):
         ("run mine.py --agent broken", "mine.py, line 22: ZeroDivisionError"),
         ("run mine.py --plot nowhere/a.png", "no folder nowhere"),
         ("run absent.py", "no file 'absent.py'"),
-        ("sweep mine.py --grid beta=1,2", "No agent takes the grid's 'beta'"),
+        ("sweep mine.py --grid beta=1,2", "none has 'beta'"),
         ("bounds vitamin.csv --graph a.dot --query E(n)", "no file 'a.dot'"),
         ("bounds vitamin.csv --graph U->survived --query E(survived)", "--latent NAME"),
         ("regimes vitamin.csv --stage received --outcome n", "--range NAME=LOW,HIGH"),

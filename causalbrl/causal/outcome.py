@@ -23,15 +23,13 @@ class Outcome:
     levels: Levels | None = None
     limits: tuple[float, float] | None = None
     clip: bool = False
-    minimize: bool = False
 
     def __post_init__(self) -> None:
         if self.clip and self.limits is None:
             raise ModelError("clip=True needs outcome_range=(low, high) to clip to.")
-        if self.is_text and (self.minimize or self.limits is not None):
+        if self.is_text and self.limits is not None:
             raise ModelError(
-                f"{self.name} is text, listed worst first and scored 0, 1, ..., so minimize= and "
-                "outcome_range= do not apply. To prefer the other end, reverse its levels."
+                f"{self.name} is text, scored 0, 1, ..., so it takes no outcome_range=."
             )
         if self.range[0] == self.range[1]:
             raise ModelError(f"The outcome {self.name} needs at least two levels.")

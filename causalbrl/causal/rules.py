@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from causalbrl.causal.watching import Watched
 from causalbrl.errors import DataError, ModelError, suggestion
 from causalbrl.numerics import arguments
 from causalbrl.numerics.arrays import Array, Floats, group_rows
@@ -37,7 +38,7 @@ def check_rules(regime: Rules, known: Iterable[str], needed: Iterable[str] = ())
 def prescribe(rule: Any, history: Mapping[str, Label], levels: Levels) -> dict[int, float]:
     """The chance that a rule gives each treatment after `history`, by code."""
     try:
-        choice = rule(history) if callable(rule) else rule
+        choice = rule(Watched(history)) if callable(rule) else rule
     except KeyError as error:
         key = error.args[0] if error.args else None
         if isinstance(key, str) and key not in history and key not in levels:
@@ -94,12 +95,6 @@ class History(Mapping[str, Label]):
     def __len__(self) -> int:
         return len(self.names)
 
-    def __or__(self, other: Mapping[str, Label]) -> dict[str, Label]:
-        return {**self, **other}
-
-    def __repr__(self) -> str:
-        return repr(dict(self))
-
 
 def tabulate(
     function: Callable[[History], Mapping[int, float]],
@@ -124,9 +119,8 @@ def tabulate(
             continue
         table = np.zeros((len(rows), shape[1]))
         owner = np.repeat(np.arange(len(rows)), [len(row) for row in rows])
-        table[owner, [code for row in rows for code in row]] = [
-            p for row in rows for p in row.values()
-        ]
+        codes = [code for row in rows for code in row]
+        table[owner, codes] = [chance for row in rows for chance in row.values()]
         return table[group]
 
 

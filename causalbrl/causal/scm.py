@@ -104,7 +104,8 @@ class SCM:
         else:
             seen = {name: outcome.seen_before(name) for name in regime}
             scale = outcome.outcome_in(self)
-        return Evaluator(self.mechanisms, draws, seed).regime(regime, scale, seen)
+        value = Evaluator(self.mechanisms, draws, seed).regime(regime, scale, seen)
+        return Value(value, value.error, scale.mean * scale.is_text)
 
     def best_regime(self, dtr: Design, *, draws: int | None = None) -> Any:
         """The `cb.Regime` with the best true value among those that see what `dtr` allows."""

@@ -103,7 +103,10 @@ class Model:
         if "name" in inspect.signature(self._function("prior")).parameters:
             return self._call("prior", name=name)
         others = [own[:-6] for own in vars(self.module) if own.endswith("_prior")]
-        raise CausalBRLError(f"{self.name} has no other prior {name!r}. {suggestion(name, others)}")
+        raise CausalBRLError(
+            f"{self.name} has no other prior {name!r}: it defines no {name}_prior(). "
+            + (suggestion(name, others) if others else "")
+        )
 
     @cached_property
     def _rewards(self) -> Any:

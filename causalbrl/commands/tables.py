@@ -103,7 +103,7 @@ def bound_regimes(options: argparse.Namespace) -> None:
         with picture(options.plot, max(9, 4.5 * len(stages)), *heights, 2.0) as (*above, below):
             for ax in above:
                 plots.tree(safest, ax=ax)
-            plots.forest({"safest regime": value, "its gain over current practice": gain}, ax=below)
+            plots.forest({"safest regime": value, "minus current practice": gain}, ax=below)
 
 
 def _names(text: str) -> list[str]:

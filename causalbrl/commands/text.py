@@ -7,6 +7,8 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from causalbrl.errors import CausalBRLError
 from causalbrl.records.sheets import as_label
 
@@ -42,6 +44,7 @@ def _finite(part: Any) -> Any:
         return {key: _finite(value) for key, value in part.items()}
     if isinstance(part, list | tuple):
         return [*map(_finite, part)]
+    part = part.item() if isinstance(part, np.bool_ | np.number) else part
     return None if isinstance(part, float) and not math.isfinite(part) else part
 
 

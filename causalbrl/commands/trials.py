@@ -1,6 +1,7 @@
 """`causalbrl run` and `causalbrl sweep`: agents or learners, tried on a model."""
 
 import argparse
+import inspect
 from collections.abc import Callable
 from typing import Any
 
@@ -43,6 +44,12 @@ def sweep_agents(options: argparse.Namespace) -> None:
     model, makers, shared = _prepared(options)
     for name in grid.keys() & model.settings.keys():
         raise CausalBRLError(f"{name!r} is both set and swept. Keep one.")
+    takes = [inspect.signature(make).parameters for make in makers.values()]
+    for name in grid.keys() - set().union(*takes):
+        raise CausalBRLError(
+            f"--grid sweeps agents' parameters, and none has {name!r}. For a setting of the model, "
+            f"give one command for each --set {name}=VALUE."
+        )
     first = {name: values[0] for name, values in grid.items()}
     for make in makers.values():
         make(**first)

@@ -50,6 +50,7 @@ def dtr_bounds(
       95% confidence interval: [0.3790, 0.9364] (Clopper–Pearson)
       thinnest cell: X=1 (60 records)
     """
+    arguments.option("missing", missing, ("refuse", "unknown"))
     if gamma is not None and gamma != math.inf:
         gamma = arguments.real("gamma", gamma, 1)
         return GammaBounds(

@@ -32,6 +32,7 @@ class Coding:
             for seen, given in zip(self.covariates, self.treatments, strict=True)
             for step in (seen, [given])
         ]
+        self._lengths = [len(self.seen_before(stage)) for stage in range(len(stages))]
         self.shapes = [
             StageShape(math.prod(map(len, seen)), len(given), given.name in randomized, bool(seen))
             for seen, given in zip(self.covariates, self.treatments, strict=True)
@@ -93,8 +94,11 @@ class Coding:
 
     def treatments_given(self, history: Mapping[str, Label]) -> int:
         """How many treatments a history holds. It may hold nothing from beyond the next one."""
-        if not hasattr(history, "keys"):
-            raise DataError(f"A history is a dict from variables to labels, not {history!r}.")
+        if not hasattr(history, "keys") or hasattr(history, "columns"):
+            raise DataError(
+                f"A history is a dict from one patient's variables to labels, not a "
+                f"{type(history).__name__}."
+            )
         given = 0
         while given < len(self.treatments) and self.treatments[given].name in history:
             given += 1
@@ -102,6 +106,10 @@ class Coding:
             for levels in (*self.covariates[stage], self.treatments[stage]):
                 if levels.name in history:
                     look_up(history, self.treatments[given].name)
+        if given < len(self.treatments) and len(history) > self._lengths[given]:
+            name = self.treatments[given].name  # any other key is ignored, unless it is this one
+            if name.casefold() in (str(key).strip().casefold() for key in history.keys()):  # noqa: SIM118
+                look_up(history, name)
         return given
 
 

@@ -12,7 +12,6 @@ from causalbrl.causal.rules import Seen
 from causalbrl.dtr.design import DTR
 from causalbrl.dtr.menus import Menus
 from causalbrl.errors import DataError, ModelError
-from causalbrl.numerics import arguments
 from causalbrl.numerics.arrays import Array, Bools, Floats, Ints, sums
 from causalbrl.numerics.intervals import resampled
 from causalbrl.records.counts import MISSING, Counts, count_rows
@@ -23,13 +22,16 @@ FLATTERED = ", not allowing for the regime having been chosen"
 
 
 def read_cohort(
-    dtr: DTR, records: Any, weights: str | None, missing: str, cluster: str | None
+    dtr: DTR, records: Any, weights: str | None, missing: str | None, cluster: str | None
 ) -> "Cohort":
+    """`missing` is None for a call that has no such option."""
     if not isinstance(dtr, DTR):
         raise ModelError(f"This takes a cb.DTR and then records, not {type(dtr).__name__}.")
     if cluster in dtr.variables:
         raise DataError(f"Column {cluster!r} cannot be both the cluster and a variable.")
-    allows_unknown = arguments.option("missing", missing, ("refuse", "unknown")) == "unknown"
+    allows_unknown = missing == "unknown"
+    allow = "pass missing='unknown'" if missing else "use cb.dtr_bounds with missing='unknown'"
+    left = f"or {allow} for drop-outs, or give the DTR early_exit=True if their outcomes are final"
     later = dtr.variables[dtr.variables.index(dtr.treatments[0]) + 1 : -1]
     counts = count_rows(
         records,
@@ -38,6 +40,9 @@ def read_cohort(
         [*later * (allows_unknown or dtr.early_exit), *[dtr.outcome] * allows_unknown],
         numeric=[*dtr.continuous, *[dtr.outcome] * (dtr.scale.levels is None)],
         merge=not dtr.continuous,
+        levels=dtr.levels,
+        outcomes=[dtr.outcome],
+        advice=dict.fromkeys(later, left) | {dtr.outcome: f"or {allow}"},
     )
     return Cohort.of(dtr, counts, cluster)
 
@@ -60,7 +65,8 @@ class Cohort:
         for name in unlisted:
             if not counts.columns[name].labels:
                 raise DataError(f"Column {name!r} holds no value.")
-        dtr = dtr.with_levels({n: counts.columns[n].seen_levels().labels for n in unlisted})
+        advice = "Estimates and gamma can instead model a covariate that is named in continuous=."
+        dtr = dtr.with_levels({n: counts.columns[n].seen_levels(advice).labels for n in unlisted})
         values: dict[str, Array] = {name: counts.numbers[name] for name in dtr.continuous}
         values |= {n: counts.columns[n].recoded(Levels(n, dtr.levels[n])) for n in labelled}
         outcome = _outcomes(dtr, counts)

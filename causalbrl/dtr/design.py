@@ -51,6 +51,7 @@ class DTR:
         clip: bool = False,
         available: Mapping[str, Callable[[Mapping[str, Label]], Iterable[Label]]] | None = None,
         early_exit: bool = False,
+        _is_scored: bool = False,  # a text outcome's order is a model's, and not worst first
     ) -> None:
         self.stages = _checked_stages(stages)
         self.outcome = outcome
@@ -83,9 +84,12 @@ class DTR:
         self.outcome_range = None
         if outcome_range is not None:
             self.outcome_range = arguments.interval("outcome_range", outcome_range)
-        self.scale = Outcome(
-            outcome, self._levels.get(outcome), self.outcome_range, self.clip, self.minimize
-        )
+        self.scale = Outcome(outcome, self._levels.get(outcome), self.outcome_range, self.clip)
+        if self.scale.is_text and self.minimize and not _is_scored:
+            raise ModelError(
+                f"{outcome} is text, listed worst first, so minimize= does not apply. To prefer "
+                "the other end, reverse its levels."
+            )
 
     @classmethod
     def from_scm(
@@ -100,9 +104,11 @@ class DTR:
     ) -> "DTR":
         """Read the stages, levels and randomised treatments off a model.
 
-        Each treatment sees the observed variables that come before it in the program.
+        Each treatment sees the observed variables that come before it in the program. A text
+        outcome is scored as in the program, 0, 1, ..., and `minimize` prefers the lower scores.
         """
-        return cls(**read_design(scm, _names(treatments), outcome, outcome_range, minimize, clip))
+        design = read_design(scm, _names(treatments), outcome, outcome_range, minimize, clip)
+        return cls(**design, _is_scored=True)
 
     @property
     def levels(self) -> dict[str, list[Label]]:
@@ -143,6 +149,7 @@ class DTR:
             clip=self.clip,
             available=self.available,
             early_exit=self.early_exit,
+            _is_scored=self.scale.is_text,
         )
         changed.exits = exits
         return changed

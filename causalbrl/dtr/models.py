@@ -7,7 +7,6 @@ from typing import TYPE_CHECKING, Any
 import networkx as nx
 
 from causalbrl.causal.mechanisms import Node
-from causalbrl.causal.outcome import is_number
 from causalbrl.causal.scm import SCM
 from causalbrl.errors import ModelError, suggestion
 
@@ -48,8 +47,6 @@ def read_design(
     node = scm.mechanisms.nodes[outcome]
     if node.levels is not None:
         levels[outcome] = list(node.levels.labels)
-        if minimize and not all(map(is_number, levels[outcome])):
-            levels[outcome], minimize = levels[outcome][::-1], False  # text is listed worst first
     elif outcome_range is None and node.limits is not None and math.isfinite(sum(node.limits)):
         outcome_range = node.limits
     elif outcome_range is None:

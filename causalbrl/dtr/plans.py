@@ -8,9 +8,10 @@ from causalbrl.causal.histories import Course, check_arms, grow_tiers, thinnest_
 from causalbrl.causal.rules import Rules, check_rules, describe
 from causalbrl.dtr.coding import Coding
 from causalbrl.dtr.cohort import Cohort
+from causalbrl.dtr.menus import exit_before
 from causalbrl.dtr.regime import Regime
 from causalbrl.errors import LimitError
-from causalbrl.numerics.arrays import Bools, Floats, Ints
+from causalbrl.numerics.arrays import Bools, Floats, Ints, sums
 from causalbrl.records.levels import Label
 
 MOST_COMPARED_HISTORIES = 1_000_000
@@ -28,9 +29,8 @@ class Recorded:
         self.tiers = grow_tiers(
             self.coding.shapes, states, [*map(cohort.given, stages)], cohort.weights
         )
-        self.examples = [
-            np.empty(len(tier.count), np.int64) for tier in self.tiers
-        ]  # a row of each node
+        # A row of each node.
+        self.examples = [np.empty(len(tier.count), np.int64) for tier in self.tiers]
         for tier, rows in zip(self.tiers, self.examples, strict=True):
             rows[tier.node] = np.arange(len(cohort))
 
@@ -68,10 +68,17 @@ class Recorded:
 
     def thinnest_cell(self, courses: Sequence[Course]) -> tuple[str, float]:
         stage, arm, count = thinnest_arm(self.tiers, courses)
-        return describe(self.history(stage, arm)), count
+        where = describe(self.history(stage, arm))
+        for flag in self.cohort.dtr.exits:
+            where = where.replace(f"{flag}=True", flag)
+        return where, count
 
     def regime(self, choices: Sequence[Ints]) -> Regime:
-        ranks = [np.argsort(-tier.count.sum(axis=0), kind="stable").tolist() for tier in self.tiers]
+        cohort, ranks = self.cohort, []
+        for stage, levels in enumerate(self.coding.treatments):
+            has_left = cohort.values.get(exit_before(levels.name), 0) if cohort.dtr.exits else 0
+            given = sums(cohort.given(stage), cohort.weights * (1 - has_left), len(levels))
+            ranks.append(np.argsort(-given, kind="stable").tolist())
         keys = [tier.key for tier in self.tiers]
         return Regime(self.cohort.dtr, choices, keys, ranks, self.cohort.digest)
 

@@ -7,8 +7,10 @@ import numpy as np
 import pandas as pd
 
 from causalbrl.causal.rules import Rules, Seen, check_rules
+from causalbrl.causal.watching import Watched
 from causalbrl.errors import ModelError
 from causalbrl.records.frames import column_names, open_records, read_rows
+from causalbrl.records.levels import plain
 
 if TYPE_CHECKING:
     from causalbrl.dtr.design import DTR
@@ -61,7 +63,5 @@ def _labels(dtr: "DTR", stage: int, rule: Any, columns: dict[str, Seen], size: i
     histories = zip(*(own.decode(own.values) for own in columns.values()), strict=True)
     if not callable(rule):
         return np.fromiter([rule] * size, object)
-    return np.fromiter(
-        (rule(dict(zip(columns, h, strict=True))) for h in (histories if columns else [()] * size)),
-        object,
-    )
+    seen = (dict(zip(columns, own, strict=True)) for own in (histories if columns else [()] * size))
+    return np.fromiter((plain(rule(Watched(history))) for history in seen), object)

@@ -135,7 +135,7 @@ class GammaBounds:
             cohort.question(regimes),
             lower,
             upper,
-            contrast.is_sharp or upper - lower <= 1e-12 * (self._range[1] - self._range[0]),
+            bool(contrast.is_sharp or upper - lower <= 1e-12 * np.ptp(self._range)),
             f"gamma = {self.gamma:g}, by {'table' if self._recorded else 'weighting'}",
             contrast.thinnest_cell,
             evidence,

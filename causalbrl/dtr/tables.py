@@ -53,7 +53,19 @@ def bounds_table(dtr: DTR, rows: RowBounds, widened: RowBounds | None) -> pd.Dat
         columns |= {own("stage"): stage + 1, own("quantity"): quantity}
         frames.append(pd.DataFrame(columns | {own(name): value for name, value in numbers.items()}))
     order = [own("stage"), *dtr.variables[:-1], own("quantity"), *map(own, numbers)]
-    return pd.concat(frames, ignore_index=True)[order]
+    return _without_stand_ins(pd.concat(frames, ignore_index=True)[order], dtr)
+
+
+def _without_stand_ins(table: pd.DataFrame, dtr: DTR) -> pd.DataFrame:
+    """Those who have left are coded as having each later variable's first level, and no other."""
+    levels, variables = dtr.levels, dtr.variables[:-1]
+    for flag in dtr.exits:
+        for name in variables[variables.index(flag) + 1 :]:
+            is_blank = table[flag].eq(True) & table[name].notna()
+            stand_in = name in dtr.exits or levels[name][0]
+            table = table[~is_blank | table[name].map(lambda own, one=stand_in: own == one)].copy()
+            table.loc[is_blank[table.index], name] = np.nan
+    return table.reset_index(drop=True)
 
 
 def _history_columns(

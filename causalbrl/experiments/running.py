@@ -72,6 +72,10 @@ def run(
     curve, total_reward, conflicts = map(frozen, whole.results)
     if unit == "steps":
         world = known_world(world)
+        if isinstance(world, MDP) and world.space.terminal[world.start_state].all():
+            raise ModelError(
+                f"The world starts in {world.start!r}, which is terminal. Give start=."
+            )
         compiled = is_compiled(agent) and isinstance(world, MDP)
         run_batch = Portable(agent_trials if compiled else stepped_trials, agent, world)
         run_trials(run_batch, compiled, whole, workers, progress, unit)

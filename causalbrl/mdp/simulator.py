@@ -33,7 +33,9 @@ class Simulator:
         """The next state, the reward, whether it terminated or was truncated, and any outcomes."""
         world, layout = self.world, self.world.layout
         if self._state is None:
-            raise CausalBRLError("Call reset before the first step.")
+            raise CausalBRLError(
+                "Call reset before the first step, and after each that terminates."
+            )
         pair = self._state * world.num_actions + self.space.actions.code(action)
         first, last = layout.row_start[pair : pair + 2].tolist()
         if first == last:
@@ -43,4 +45,5 @@ class Simulator:
         outcomes = {site: int(values[taken]) for site, values in layout.drawn.items()}
         ends, is_cut = bool(layout.ends[taken]), self._age == world.time_limit
         info = {"outcomes": outcomes} if outcomes else {}
-        return self.space.states[self._state], float(world.reward[taken]), ends, is_cut, info
+        arrival, self._state = self._state, None if ends else self._state
+        return self.space.states[arrival], float(world.reward[taken]), ends, is_cut, info

@@ -23,6 +23,8 @@ def real(
     if not (_is_finite(value) and (low < value < high if strict else low <= value <= high)):
         if high < math.inf:
             wanted = f"{'strictly ' if strict else ''}between {low:g} and {high:g}"
+        elif low == -math.inf:
+            wanted = "that is finite"
         else:
             wanted = f"{'above' if strict else 'of at least'} {low:g}"
         raise CausalBRLError(f"{name} must be a number {wanted}, not {value!r}.")

@@ -17,10 +17,11 @@ class Value(float):
     """
 
     error: float
+    measure: str  # what it is of, where that is not plain
 
-    def __new__(cls, value: float, error: float = 0.0) -> "Value":
+    def __new__(cls, value: float, error: float = 0.0, measure: str = "") -> "Value":
         number = super().__new__(cls, value)
-        number.error = float(error)
+        number.error, number.measure = float(error), measure
         return number
 
     @property
@@ -28,10 +29,11 @@ class Value(float):
         return self.error == 0
 
     def __repr__(self) -> str:
+        name = f"{self.measure} = " * bool(self.measure)
         if self.exact:
-            return repr(float(f"{self:.12g}"))
+            return name + repr(float(f"{self:.12g}"))
         digits = 1 - math.floor(math.log10(self.error)) if math.isfinite(self.error) else 4
-        return f"{self:.{max(digits, 0)}f} ± {self.error:.2g}"
+        return f"{name}{self:.{max(digits, 0)}f} ± {self.error:.2g}"
 
 
 def sample_mean(draws: Sequence[float]) -> Value:

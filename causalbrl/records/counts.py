@@ -5,6 +5,7 @@ import unicodedata
 import zlib
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -21,6 +22,8 @@ from causalbrl.records.sheets import tidy
 MISSING = -1
 MOST_RECORDS = 1e15  # floats count exactly up to here
 MOST_FRACTIONAL_LEVELS = 20
+NO_VALUE = frozenset({"na", "n/a", "nan", "null"})
+_DATE = re.compile(r"\d+([-/.])\d+\1\d+")
 _MARGIN = re.compile(r"(grand |sub-?)?totals?:?|sum:?|all|overall|both|combined", re.IGNORECASE)
 
 
@@ -32,11 +35,11 @@ class Column:
     labels: Sequence[Label]
     codes: Ints
 
-    def seen_levels(self) -> Levels:
+    def seen_levels(self, *advice: str) -> Levels:
         """The labels as levels, for a column whose levels were not declared."""
         fractional = sum(isinstance(label, float) for label in self.labels)
         if fractional > MOST_FRACTIONAL_LEVELS:
-            raise self.continuous()
+            raise self.continuous(*advice)
         levels = Levels.of_column(self.name, self.labels)
         self.check_spellings()
         return levels
@@ -51,11 +54,12 @@ class Column:
                     "if they are one value, or list both in levels= if they are two."
                 )
 
-    def continuous(self) -> DataError:
+    def continuous(
+        self, advice: str = "An outcome can instead have its limits in ranges=."
+    ) -> DataError:
         return DataError(
             f"Column {self.name!r} has {len(self.labels):,} distinct numbers, so it looks "
-            "continuous. Bin it with cb.binned, or list its levels. An "
-            "outcome can instead be given its limits, in ranges=."
+            f"continuous. Bin it with cb.binned, or list its levels. {advice}"
         )
 
     def recoded(self, levels: Levels) -> Ints:
@@ -122,10 +126,15 @@ def count_rows(
     may_be_missing: Collection[str] = (),
     numeric: Collection[str] = (),
     merge: bool = True,
+    *,
+    levels: Mapping[str, Collection[Label]] | None = None,
+    outcomes: Collection[str] = (),
+    advice: Mapping[str, str] | None = None,
 ) -> Counts:
     """Count the rows of `records` over the named columns. No row is dropped silently.
 
     The `numeric` ones are read as numbers, not labels. Merging rows is a waste if few are alike.
+    `levels` and `outcomes` settle what NA means. `advice` is what to do about a column's gaps.
     """
     if weights is not None and not isinstance(weights, str):
         raise DataError("weights= takes the name of the column of counts, not the counts.")
@@ -136,12 +145,16 @@ def count_rows(
     if len(frame) == 0:
         raise DataError("The records have no rows.")
     columns = [read_column(frame[name], name) for name in names if name not in numeric]
+    for at, column in enumerate(columns):
+        name = column.name
+        if name in (levels or {}) or name in outcomes or name in may_be_missing:
+            columns[at] = _with_gaps(column, (levels or {}).get(name), name in outcomes)
     numbers = {name: read_numbers(frame[name]) for name in names if name in numeric}
     gaps = {column.name: column.codes == MISSING for column in columns}
     gaps |= {name: np.isnan(values) for name, values in numbers.items()}
     for name in names:
         if name not in may_be_missing:
-            refuse_missing(frame[name], gaps[name], repeats)
+            refuse_missing(frame[name], gaps[name], repeats, (advice or {}).get(name, ""))
     each = np.ones(len(frame)) if weights is None else _read_weights(frame[weights], repeats)
     total, first = each * repeats if summed is None else summed, np.arange(len(frame))
     if weights is not None:
@@ -168,6 +181,25 @@ def count_rows(
     )
 
 
+def _with_gaps(column: Column, levels: Collection[Label] | None, is_outcome: bool) -> Column:
+    """R writes a gap as NA. It is a label only if the levels list it."""
+    gaps = [
+        label
+        for label in (column.labels if str in set(map(type, column.labels)) else ())
+        if isinstance(label, str) and label.casefold() in NO_VALUE and label not in (levels or ())
+    ]
+    if not gaps:
+        return column
+    if levels is None and not is_outcome:
+        raise DataError(
+            f"Column {column.name!r} holds {gaps[0]!r}, which may be a label or a gap. List its "
+            f"values in levels=, with {gaps[0]!r} among them only if it is a label."
+        )
+    is_kept = np.array([*(label not in gaps for label in column.labels), False])
+    codes = np.where(is_kept, is_kept.cumsum() - 1, MISSING)[column.codes]
+    return Column(column.name, [*compress(column.labels, is_kept)], codes)
+
+
 def _as_numbers(series: pd.Series) -> Floats:
     """NaN for whatever is not a number."""
     numbers = series
@@ -183,10 +215,13 @@ def _as_numbers(series: pd.Series) -> Floats:
 def read_numbers(series: pd.Series) -> Floats:
     values = _as_numbers(series)
     if (wrong := np.isinf(values) | (np.isnan(values) & series.notna().to_numpy())).any():
+        label = plain(series[wrong].iloc[0])
+        advice = f"List a text outcome worst first: levels={{{series.name!r}: ['died', 'lived']}}"
+        if _DATE.match(str(label)):
+            advice = "Turn dates into numbers, such as the year or the days since enrolment"
         raise DataError(
-            f"Column {series.name!r} has the value {plain(series[wrong].iloc[0])!r}, which is not "
-            f"a finite number. If it is a text outcome, list it worst first, as in "
-            f"levels={{{series.name!r}: ['died', 'lived']}}."
+            f"Column {series.name!r} has the value {label!r}, which is not a finite number. "
+            f"{advice}."
         )
     return values
 
@@ -236,18 +271,22 @@ def _refuse_margin(column: Column, weights: Floats) -> None:
             )
 
 
-def refuse_missing(series: pd.Series, gaps: Bools, repeats: Floats) -> None:
+def refuse_missing(series: pd.Series, gaps: Bools, repeats: Floats, advice: str = "") -> None:
     if missing := repeats[gaps].sum():
         row, unit = series.index[gaps.argmax()], series.index.name
         first = (
             "" if pd.isna(row) is True else f", first {f'at {unit}' if unit else 'in row'} {row}"
         )
-        hint = " pandas.read_csv takes 'None' and 'NA' for missing: pass the file's path instead."
+        hint = ""
+        if isinstance(word := series.iloc[gaps.argmax()], str) and word.strip():
+            hint = f" If {word!r} is a value, list it in levels=."
+        elif first and isinstance(series.dtype, pd.StringDtype):
+            hint = (
+                " pandas.read_csv takes 'None' and 'NA' for missing: pass the file's path instead."
+            )
         raise DataError(
             f"Column {series.name!r} has {missing:,.0f} missing value{'' if missing == 1 else 's'} "
             f"in {repeats.sum():,.0f} rows{first}. "
-            "Dropping rows can bias the answer, so none is dropped for you: fill them in, give "
-            "them a label of their own or, for an outcome, pass missing='unknown'."
-            + hint
-            * (bool(first) and isinstance(series.dtype, pd.StringDtype))
+            "Dropping rows can bias the answer, so none is dropped for you: fill them in, "
+            f"{advice or 'or give them a label of their own'}.{hint}"
         )

@@ -3,18 +3,19 @@
 import re
 from collections import Counter
 from collections.abc import Hashable, Iterable, Sequence, Sized
+from enum import Enum
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 
-from causalbrl.errors import DataError, LimitError, ModelError, suggestion
+from causalbrl.errors import DataError, LimitError, ModelError, listing, suggestion
 from causalbrl.numerics.arrays import Ints
 
 Label = Any
 MOST_LEVELS = 100_000
 MOST_READ = 1000  # nobody reads a longer list, and the order costs time
-_TRUTHS = dict.fromkeys(["yes", "true", "t"], True) | dict.fromkeys(["no", "false", "f"], False)
+TRUTHS = dict.fromkeys(["yes", "true", "t"], True) | dict.fromkeys(["no", "false", "f"], False)
 _DIGITS = re.compile(r"((?:^-)?[0-9]+(?:\.[0-9]+)?)")
 
 
@@ -23,6 +24,8 @@ def plain(label: Label) -> Label:
     if isinstance(label, tuple):
         parts = tuple(map(plain, label))
         return label if hasattr(label, "_fields") and parts == label else parts
+    if isinstance(label, str) and not isinstance(label, Enum):
+        return str(label)
     if getattr(label, "shape", None) == () and not isinstance(label, np.datetime64):
         label = label.item()
     return int(label) if isinstance(label, float) and label.is_integer() else label
@@ -89,6 +92,10 @@ class Levels:
             label = plain(tuple(label) if getattr(label, "ndim", 0) == 1 else label)
         if label not in self and (same := self.as_truth(label)) is not None:
             label = same
+        if label is None or (isinstance(label, float) and label != label):
+            raise DataError(
+                f"The value of {self.name} is missing. It must be one of {listing(self.labels)}."
+            )
         if label not in self:
             raise DataError(
                 f"{label!r} is not a known value of {self.name}. {suggestion(label, self.labels)}"
@@ -99,10 +106,10 @@ class Levels:
         """The level that says the same: readers such as DuckDB turn yes and no into booleans."""
         same: list[Label]
         if isinstance(label, str) and all(isinstance(own, bool) for own in self.labels):
-            same = [own for own in self.labels if own is _TRUTHS.get(label.casefold())]
+            same = [own for own in self.labels if own is TRUTHS.get(label.casefold())]
         else:
             words = (own for own in self.labels if isinstance(own, str) and isinstance(label, bool))
-            same = [word for word in words if _TRUTHS.get(word.casefold()) is label]
+            same = [word for word in words if TRUTHS.get(word.casefold()) is label]
         return same[0] if len(same) == 1 else None
 
     def codes(self, labels: Any) -> Ints:

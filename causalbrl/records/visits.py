@@ -111,9 +111,11 @@ class _Table:
         else:
             chosen, differing = self._only_rows(column)
             for row in differing[:1]:
+                both = self.rows[column].iloc[[row, chosen[self.patients.codes[row]]]].tolist()
                 raise DataError(
-                    f"Column {column!r} changes between the visits of {self._who(row)}. Name the "
-                    f"visit that you mean, as in '{column}_{self.visits.labels[-1]}'."
+                    f"Column {column!r} changes between the visits of {self._who(row)}, which has "
+                    f"{both[0]!r} and {both[1]!r}. Leave a gap blank, or name the visit that you "
+                    f"mean, as in '{column}_{self.visits.labels[-1]}'."
                 )
         return self.rows[column].array.take(chosen, allow_fill=True)
 

@@ -68,6 +68,7 @@ def _declared(part: Part) -> DTR:
         clip=part.flag("clip"),
         available={s.text("treatment"): _read_available(s) for s in stages if s.has("available")},
         early_exit=part.flag("early_exit"),
+        _is_scored=True,
     )
 
 

@@ -180,3 +180,13 @@ def test_a_simulator_keeps_to_the_worlds_names_and_chances():
     states = [simulator.reset(), *(simulator.step("wait")[0] for _ in range(4000))]
     assert states.count("wet") / 4000 == pytest.approx(0.3, abs=0.025)
     assert simulator.step("wait")[1] == (states[-1] == "wet")
+
+
+def test_nothing_goes_on_in_a_terminal_state():
+    world = cb.MDP([[[1, 0]], [[1, 0]]], [[0], [1]], terminal=[0])
+    with pytest.raises(cb.ModelError, match="starts in 0, which is terminal"):
+        cb.run(cb.BOLT(cb.MDPPrior.flat(like=world), world.rewards), world, 5)
+    simulator = cb.MDP([[[1, 0]], [[1, 0]]], [[0], [1]], start=1, terminal=[0]).simulator()
+    assert (simulator.reset(), simulator.step(0)[:3]) == (1, (0, 1, True))
+    with pytest.raises(cb.CausalBRLError, match="Call reset"):
+        simulator.step(0)

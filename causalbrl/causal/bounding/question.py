@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -154,10 +155,18 @@ def read_question(
         raise ModelError(f"Give {name!r} either levels or a range, and not both.")
 
     allowed = arguments.option("missing", missing, ("refuse", "unknown")) == "unknown"
-    outcomes = [n for n in question.named - question.forced if allowed and question.is_childless(n)]
+    outcomes = [name for name in question.named - question.forced if question.is_childless(name)]
+    count = partial(
+        count_rows,
+        weights=weights,
+        may_be_missing=outcomes * allowed,
+        levels={name: own.labels for name, own in question.levels.items()},
+        outcomes=outcomes,
+        advice=dict.fromkeys(outcomes, "or pass missing='unknown'"),
+    )
     tables: dict[tuple[str, ...], Counts] = {}
     try:
-        tables[()] = count_rows(records, diagram.observed, weights, outcomes)
+        tables[()] = count(records, diagram.observed)
     except AbsentColumnError as error:
         raise DataError(f"{error} A variable that was never recorded belongs in latent=.") from None
     for forced, trial in trials.items():
@@ -169,7 +178,7 @@ def read_question(
                 f"The experiment on {', '.join(forced)} records no other variable of the diagram. "
                 f"Its columns are {present}."
             )
-        tables[forced] = count_rows(trial, wanted, weights, outcomes)
+        tables[forced] = count(trial, wanted)
     return _with_variables_recognised(replace(question, tables=tables))
 
 

@@ -63,7 +63,7 @@ def estimate(
       thinnest cell: X=0 (40 records)
     """
     arguments.option("method", method, tuple(METHODS))
-    cohort = read_cohort(dtr, records, weights, "refuse", cluster)
+    cohort = read_cohort(dtr, records, weights, None, cluster)
     if diagram is not None and not (verdict := back_door(dtr, diagram)):
         raise ModelError(f"{verdict} Use dtr_bounds, which allows for hidden confounding.")
     nuisances: Tables | Models
