@@ -43,7 +43,7 @@ def load(typing: Any, array: Any, at: Any) -> Any:
     """array[at : at + LANES], of a contiguous array of floats."""
 
     def build(context: Any, builder: Any, signature: Any, given: Any) -> Any:
-        return builder.load(_address(context, builder, signature, *given), align=8, typ=_VECTOR)
+        return builder.load(_address(context, builder, signature, *given), align=8)
 
     return _lanes(types.float64[::1], types.intp), build
 
