@@ -43,7 +43,10 @@ def count_advice(distribution: Any) -> str:
 
 
 def is_draw(message: dict[str, Any]) -> bool:
-    """Whether a site is a plain draw, and not a plate or a pyro.deterministic."""
+    """Whether a site is a plain draw, and not a plate or a pyro.deterministic.
+
+    Any `sample_shape` is moved into the message's distribution, where the tracers look for it.
+    """
     if site_is_subsample(message) or message["infer"].get("_deterministic"):
         return False
     if message["is_observed"]:
@@ -51,6 +54,15 @@ def is_draw(message: dict[str, Any]) -> bool:
             f"Site {message['name']!r} conditions on data or adds a factor. The program should "
             "only describe how values arise; data goes to `update` or to the bounds."
         )
+    if message["value"] is not None:
+        raise refusal(
+            f"A handler, such as poutine.replay, has fixed the value of site {message['name']!r}. "
+            "Write the value into the program instead."
+        )
+    shape = message["args"][0] if message["args"] else message["kwargs"].get("sample_shape", ())
+    if len(shape):
+        message["fn"] = message["fn"].expand((*shape, *message["fn"].batch_shape))
+        message["args"], message["kwargs"] = (), {}
     return True
 
 

@@ -168,3 +168,16 @@ def test_only_an_optimal_solve_passes(monkeypatch, status):
     monkeypatch.setattr(cp.Problem, "solve", solve)
     with pytest.raises(cb.CausalBRLError, match="optimistic program"):
         learner.act({})
+
+
+def test_constraints_may_bring_variables_of_their_own_but_no_unset_numbers():
+    def hope(constraints):
+        return cb.UCDTR(cb.DTR([([], "X")], "Y", {"X": [0, 1]}), constraints=constraints).q_values(
+            {}
+        )
+
+    assert hope(lambda p, _: [p[1] == 0.3 * cp.Variable(integer=True)])[0] == pytest.approx(0.9)
+    assert hope(lambda p, _: (p[at] <= 0.6 for at in range(2)))[0] == pytest.approx(0.6)
+    for unset in cp.Parameter(), np.nan:
+        with pytest.raises(cb.CausalBRLError):
+            hope(lambda p, _, limit=unset: [p[1] <= limit])

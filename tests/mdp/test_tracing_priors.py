@@ -10,6 +10,7 @@ import torch
 from causalbrl.models import chain
 from hypothesis import given
 from hypothesis import strategies as st
+from scipy import stats
 
 import causalbrl as cb
 
@@ -231,3 +232,26 @@ def test_a_step_that_never_ends_is_refused():
 
     with pytest.raises(cb.LimitError, match="draws in one step"):
         cb.MDPPrior.from_pyro(lambda: step, 1, 1)
+
+
+def test_a_sample_shape_makes_several_draws():
+    def model():
+        odds = pyro.sample("odds", dist.Beta(1.0, 3.0), (2,))
+        return lambda s, a: pyro.sample("c", dist.Bernoulli(odds[1]), sample_shape=(3,)).sum()
+
+    found = cb.MDPPrior.from_pyro(model, 4, 1).mean_transitions()[0, 0]
+    assert found == pytest.approx(stats.betabinom(3, 1, 3).pmf(range(4)))
+
+    def program():
+        pyro.deterministic("Y", pyro.sample("U", dist.Bernoulli(0.5), (3,)).sum())
+
+    assert cb.SCM(program, cb.CausalDiagram.parse("U -> Y", ["U"])).evaluate("P(Y=3)") == 1 / 8
+
+
+def test_a_value_that_a_handler_has_fixed_is_refused():
+    def step(state, action):
+        return pyro.sample("c", dist.Bernoulli(0.5))
+
+    replayed = pyro.poutine.replay(step, pyro.poutine.trace(step).get_trace(0, 0))
+    with pytest.raises(cb.ModelError, match="has fixed the value of site 'c'"):
+        cb.MDPPrior.from_pyro(lambda: replayed, 2, 1)

@@ -1,17 +1,19 @@
 """The optimistic program of UCᶜ-DTR, stated in cvxpy. The compiled greedy step must equal it."""
 
 import threading
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import cvxpy as cp
 
 from causalbrl.causal.rules import describe
+from causalbrl.causal.watching import Watched
 from causalbrl.errors import CausalBRLError, ModelError
 from causalbrl.numerics.arrays import Floats
 from causalbrl.records.levels import Label
 
 Constraints = Callable[[Any, Mapping[str, Label]], Sequence[Any]]
+_LISTS = list, tuple, Iterator
 _SOLVING = threading.Lock()  # copies of a learner share their programs, and so the parameters
 
 
@@ -49,10 +51,10 @@ class OptimisticProgram:
     def _users(self, constraints: Constraints, p: Any) -> list[Any]:
         where = f"At history {describe(self.history)}, where p has {p.size} entries, constraints="
         try:
-            given = constraints(p, dict(self.history))
+            given = constraints(p, Watched(self.history))
+            extra = list(given) if isinstance(given, _LISTS) else [given] * (given is not None)
         except Exception as error:
             raise ModelError(f"{where} raised {type(error).__name__}: {error}") from error
-        extra = list(given) if isinstance(given, list | tuple) else [given] * (given is not None)
         for constraint in extra:
             if not isinstance(constraint, cp.Constraint):
                 raise ModelError(f"{where} gave {constraint!r}, not a cvxpy constraint on p.")
@@ -72,8 +74,11 @@ class OptimisticProgram:
         with _SOLVING:
             problem = self.set(row)
             try:
-                problem.solve(solver=cp.HIGHS if problem.is_lp() else cp.CLARABEL, warm_start=False)
-            except cp.SolverError as error:
+                if problem.is_lp():  # with integers among the constraints, it would stop at 1e-4
+                    problem.solve(solver=cp.HIGHS, warm_start=False, mip_rel_gap=0.0)
+                else:
+                    problem.solve(solver=cp.CLARABEL, warm_start=False)
+            except (cp.SolverError, cp.error.ParameterError, ValueError) as error:
                 raise CausalBRLError(f"The optimistic program failed: {error}") from error
             if problem.status == cp.OPTIMAL:
                 return float(problem.value)
