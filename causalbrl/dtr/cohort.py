@@ -14,7 +14,8 @@ from causalbrl.dtr.menus import Menus
 from causalbrl.errors import DataError, ModelError
 from causalbrl.numerics.arrays import Array, Bools, Floats, Ints, sums
 from causalbrl.numerics.intervals import resampled
-from causalbrl.records.counts import MISSING, Counts, count_rows
+from causalbrl.records.columns import MISSING
+from causalbrl.records.counts import Counts, count_rows
 from causalbrl.records.levels import Levels
 
 Ends = Callable[[Floats], tuple[float, float]]

@@ -11,7 +11,8 @@ import pandas as pd
 
 from causalbrl.errors import CausalBRLError, DataError
 from causalbrl.numerics import arguments
-from causalbrl.records.counts import count_rows, read_numbers
+from causalbrl.records.columns import read_numbers
+from causalbrl.records.counts import count_rows
 from causalbrl.records.frames import View, check_columns, column_names, open_records
 from causalbrl.records.levels import plain
 

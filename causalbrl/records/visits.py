@@ -9,7 +9,7 @@ import pandas as pd
 
 from causalbrl.errors import DataError, LimitError, suggestion
 from causalbrl.numerics.arrays import Ints
-from causalbrl.records.counts import MISSING, Column, read_column, refuse_missing
+from causalbrl.records.columns import MISSING, Column, read_column, refuse_missing
 from causalbrl.records.frames import View, column_names, open_records, plainly, read_rows
 
 MOST_VISITS = 200

@@ -7,7 +7,8 @@ import numpy as np
 from causalbrl.dtr.bounds import DTRBounds
 from causalbrl.dtr.cohort import Cohort
 from causalbrl.dtr.design import DTR
-from causalbrl.records.counts import MISSING, Column, Counts
+from causalbrl.records.columns import MISSING, Column
+from causalbrl.records.counts import Counts
 from causalbrl.saving.archive import Document
 from causalbrl.saving.lookups import Untabulated, read_lookup, read_menu, write_lookup, write_menu
 from causalbrl.saving.parts import MOST_COUNT, Lacking, Part, write_interval, write_labels

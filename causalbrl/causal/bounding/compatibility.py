@@ -13,7 +13,7 @@ from causalbrl.causal.bounding.sample import Sample
 from causalbrl.causal.bounding.statement import Writer
 from causalbrl.errors import ContradictionError, LimitError
 from causalbrl.numerics.arrays import group_rows, sums
-from causalbrl.records.counts import MISSING
+from causalbrl.records.columns import MISSING
 
 RISK = 1e-3  # of refusing records that do come from the diagram, for each kind of check
 PATIENCE = 0.5  # seconds to spend on proving that no model of a polynomial program fits

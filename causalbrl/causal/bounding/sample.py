@@ -12,7 +12,8 @@ from causalbrl.causal.rules import describe
 from causalbrl.errors import LimitError
 from causalbrl.numerics.arrays import Floats, Ints, group_rows, sums
 from causalbrl.numerics.intervals import proportion_floor
-from causalbrl.records.counts import MISSING, Counts
+from causalbrl.records.columns import MISSING
+from causalbrl.records.counts import Counts
 
 MOST_TALLY_CELLS = 20_000_000
 LEEWAY = 0.01  # of all the records: what counts as noise when the weights carry no sample size

@@ -10,7 +10,7 @@ from causalbrl.causal.outcome import is_number
 from causalbrl.causal.query import COMPARISONS, Word
 from causalbrl.errors import DataError, ModelError
 from causalbrl.numerics.arrays import Bools, Floats
-from causalbrl.records.counts import Column
+from causalbrl.records.columns import Column
 from causalbrl.records.levels import Label, Levels, in_order
 
 MOST_NUMBERS = 100

@@ -19,7 +19,7 @@ from causalbrl.causal.query import Operation, Term, Word
 from causalbrl.causal.regime_bounds import RegimeEvidence
 from causalbrl.causal.rules import describe
 from causalbrl.numerics.arrays import Floats, group_rows
-from causalbrl.records.counts import MISSING
+from causalbrl.records.columns import MISSING
 
 
 @dataclass(frozen=True)
