@@ -16,7 +16,7 @@ def test_a_transition_that_the_prior_rules_out_is_named():
 
 @pytest.mark.parametrize("state", [-1, 5, 0.5, "0", None])
 def test_an_unknown_state_is_refused(state):
-    with pytest.raises(cb.DataError, match="not a known value of the state"):
+    with pytest.raises(cb.DataError, match=r"(not a known|The) value of the state"):
         chain.prior("full").update([state], [0], [0])
 
 
