@@ -7,6 +7,7 @@ import re
 from concurrent.futures import ProcessPoolExecutor
 from multiprocessing import get_context
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 from benchmarks.timing import HEADER
 
@@ -33,10 +34,10 @@ def main() -> None:
         parser.error(f"there is no group {group!r}")
     os.environ.update(dict.fromkeys(POOLS, "1"))
     for group in options.groups or GROUPS:
-        with ProcessPoolExecutor(1, get_context("spawn")) as fresh:  # so that each starts cold
-            rows = fresh.submit(
-                importlib.import_module("benchmarks.__main__").table, group
-            ).result()
+        with TemporaryDirectory() as kernels, ProcessPoolExecutor(1, get_context("spawn")) as fresh:
+            os.environ["NUMBA_CACHE_DIR"] = kernels  # so that each group starts cold
+            job = importlib.import_module("benchmarks.__main__").table
+            rows = fresh.submit(job, group).result()
         if options.write:
             old = rf"(?ms)(^## {group.title()}\n.*?)(^\|[^\n]*\n)+"
             text = re.sub(old, lambda found, rows=rows: found[1] + rows, PAGE.read_text(), count=1)

@@ -51,7 +51,7 @@ def compare() -> Iterator[Comparison]:
             (".dta", "stata", (1000, 10**6)),
         ):
             for size in sizes:
-                path = folder / f"records{suffix}"
+                path = folder / f"records{suffix}"  # with a column of IDs, which is not used
                 getattr(patients(size), f"to_{kind}")(path)
                 reading = f"pandas `read_{kind}`", partial(getattr(pd, f"read_{kind}"), path)
                 yield beside(f"A {suffix} file, {size:,} rows", partial(bound, path), *reading)

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Mapping
 
 from causalbrl.errors import ModelError
 from causalbrl.records.levels import TRUTHS, Label
+from causalbrl.records.sheets import as_label
 
 
 class Watched(Mapping[str, Label]):
@@ -14,7 +15,7 @@ class Watched(Mapping[str, Label]):
 
     def __getitem__(self, name: str) -> Label:
         label = self.history[name]
-        return _Text(label) if type(label) is str else label
+        return _WATCHED[type(label)](label) if type(label) in _WATCHED else label
 
     def __iter__(self) -> Iterator[str]:
         return iter(self.history)
@@ -33,20 +34,17 @@ class _Text(str):
     __hash__ = str.__hash__
 
     def __eq__(self, other: object) -> bool:
-        own, folded = str(self), self.strip().casefold()
+        own, folded = str(self), _folded(self)
         if isinstance(other, str):
-            is_slip = own != str(other) and folded == other.strip().casefold()
+            is_slip = own != str(other) and folded == _folded(other)
         else:
-            is_slip = isinstance(other, int) and folded in TRUTHS and TRUTHS[folded] == other
+            is_slip = isinstance(other, int) and TRUTHS.get(folded, as_label(own)) == int(other)
         if is_slip:
-            raise ModelError(
-                f"A rule compares {own!r} with {other!r}, which is not the same. Write {own!r} or, "
-                "if both are meant, compare str(label)."
-            )
+            raise _slip(own, other)
         return own == (str(other) if isinstance(other, str) else other)
 
     def __ne__(self, other: object) -> bool:
-        return not self == other
+        return self.__eq__(other) ^ True  # which also negates an array
 
     def __bool__(self) -> bool:
         if self.casefold() in ("no", "false"):
@@ -55,3 +53,29 @@ class _Text(str):
                 f"Compare it, as in h[name] != {str(self)!r}."
             )
         return len(self) > 0
+
+
+class _Whole(int):
+    __hash__ = int.__hash__
+
+    def __eq__(self, other: object) -> bool:
+        if isinstance(other, str) and as_label(str(other)) == int(self):
+            raise _slip(int(self), other)
+        return int(self) == other
+
+    def __ne__(self, other: object) -> bool:
+        return self.__eq__(other) ^ True
+
+
+_WATCHED = {str: _Text, int: _Whole}
+
+
+def _folded(text: str) -> str:
+    return "".join(text.split()).casefold()
+
+
+def _slip(own: Label, other: object) -> ModelError:
+    return ModelError(
+        f"A rule compares {own!r} with {other!r}, which is not the same. Write {own!r} or, if both "
+        f"are meant, compare {type(own).__name__}(label)."
+    )

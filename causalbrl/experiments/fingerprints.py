@@ -4,13 +4,16 @@ What `save` takes counts by its saved form. Anything else counts by its state an
 from a library, by its code and all that the code refers to.
 """
 
+import dis
 import hashlib
 import inspect
 import site
 import sys
 import sysconfig
 from collections.abc import Iterator
+from contextlib import suppress
 from functools import cached_property
+from importlib import import_module
 from types import CodeType, FunctionType, MappingProxyType, MethodType, ModuleType
 from typing import Any
 
@@ -124,7 +127,9 @@ def _is_library(thing: Any) -> bool:
 
 def _referred_to(function: FunctionType) -> Iterator[Any]:
     """The globals that its code names, and what it names in the user's modules among those."""
-    names, spaces, opened = sorted(set(_names(function.__code__))), [function.__globals__], set()
+    names = sorted({name for code in _codes(function.__code__) for name in code.co_names})
+    spaces, opened = [function.__globals__], set()
+    spaces += map(vars, _imported(function))
     for space in spaces:
         for name in (name for name in names if name in space):
             yield name, (value := space[name])
@@ -133,8 +138,19 @@ def _referred_to(function: FunctionType) -> Iterator[Any]:
                 spaces.append(vars(value))
 
 
-def _names(code: CodeType) -> Iterator[str]:
-    yield from code.co_names
+def _imported(function: FunctionType) -> Iterator[ModuleType]:
+    """The user's modules that it imports as it runs."""
+    for code in _codes(function.__code__):
+        steps = [step for step in dis.get_instructions(code) if step.opname != "EXTENDED_ARG"]
+        for at in (at for at, step in enumerate(steps) if step.opname == "IMPORT_NAME"):
+            name = "." * steps[at - 2].argval + steps[at].argval
+            with suppress(ImportError):
+                module = import_module(name, function.__globals__.get("__package__"))
+                yield from [module] * (not _is_library(module))
+
+
+def _codes(code: CodeType) -> Iterator[CodeType]:
+    yield code
     for inner in code.co_consts:
         if isinstance(inner, CodeType):
-            yield from _names(inner)
+            yield from _codes(inner)

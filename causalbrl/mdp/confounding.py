@@ -12,13 +12,16 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from causalbrl.errors import CausalBRLError, DataError, LimitError, ModelError
-from causalbrl.mdp.gym_spaces import chosen_space
+from causalbrl.mdp.flat_prior import FlatPrior
+from causalbrl.mdp.gym_spaces import chosen_space, is_environment
 from causalbrl.mdp.layout import Layout
+from causalbrl.mdp.model import MDP
 from causalbrl.mdp.observations import Observations, coded, is_same_reward
 from causalbrl.mdp.persistence import check_fresh_confounder
 from causalbrl.mdp.robust import extreme_values
 from causalbrl.mdp.solving import Solution, checked_discount, policy_chances
 from causalbrl.mdp.space import OnSpace, Space
+from causalbrl.mdp.toy_text import read_model
 from causalbrl.numerics import arguments
 from causalbrl.numerics.arrays import Array, Floats, frozen, group_rows, sums
 from causalbrl.numerics.intervals import mean_floor
@@ -57,7 +60,9 @@ def mdp_bounds(
     """
     if like is None and None in (num_states, num_actions):
         raise ModelError("Give num_states and num_actions, or like= a prior or a world.")
+    like = read_model(like, needs_start=False) if is_environment(like) else like
     space = chosen_space(like, (num_states, num_actions), terminal=terminal)
+    space = space if like is None else _with_ends(space, like)
     if space.pairs * len(space.states) > MOST_CELLS:
         raise LimitError(f"Bounds of shape {space.shape} pass the limit of {MOST_CELLS:,} cells.")
     log = coded(space, states, actions, next_states, rewards)
@@ -81,6 +86,32 @@ def mdp_bounds(
     if check_persistence:
         check_fresh_confounder(space, log)
     return MDPBounds(space, *log.distinct(), reward_range)
+
+
+def _with_ends(space: Space, like: Any) -> Space:
+    """A log cannot say that a step ended its episode, so the state that it led to must."""
+    if isinstance(like, FlatPrior):
+        pair, arrival, ends = like.seen.pair, like.seen.where, like.seen.ends
+    elif (
+        layout := getattr(like, "layout_with_endings", getattr(like, "layout", None))
+    ) is not None:
+        pair, arrival, ends = layout.pair, layout.next_state, layout.ends
+    else:
+        return space
+    is_final = space.terminal.copy()
+    is_final[arrival[ends]] = True
+    is_entered = np.ones(len(pair), bool)
+    if isinstance(like, MDP):
+        is_entered = like.reached(space.available)[pair // len(space.actions)]
+    for at in np.flatnonzero(
+        is_entered & ~ends & is_final[arrival] & ~is_final[pair // len(space.actions)]
+    )[:1]:
+        raise ModelError(
+            f"Entering state {space.states[arrival[at]]!r} ends the episode at some times and not "
+            "at others, which the log does not show. Give endings a terminal state of their own."
+        )
+    final = [space.states[state] for state in np.flatnonzero(is_final)]
+    return Space.checked(space.states, space.actions, space.available, final)
 
 
 class MDPBounds(OnSpace, Tabular):

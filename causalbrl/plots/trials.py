@@ -2,6 +2,8 @@
 
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
+
 from causalbrl.errors import CausalBRLError
 from causalbrl.plots.style import as_typed, axes, labelled, legend, pens
 
@@ -49,7 +51,9 @@ def sweep(table: Any, *parameters: str, ax: "Axes | None" = None) -> "Axes":
     if not along or not set(along) <= set(names) or table[along].count(axis=1).max() > 1:
         raise CausalBRLError(f"Name one parameter an agent for the x axis, out of {names}.")
     keys = ["agent", *(name for name in names if name not in along)]
-    table = table.assign(_x=table[along].astype(object).bfill(axis=1).iloc[:, 0])
+    given = table[along].astype(object).to_numpy()
+    own = given[np.arange(len(table)), table[along].notna().to_numpy().argmax(axis=1)]
+    table = table.assign(_x=own)
     values = table["_x"].dropna().unique().tolist()
     is_numeric = all(isinstance(value, int | float) for value in values)
     places = {value: value if is_numeric else place for place, value in enumerate(values)}

@@ -12,11 +12,10 @@ import pandas as pd
 from causalbrl.errors import DataError
 from causalbrl.numerics.arrays import Bools, Floats, Ints, widen
 from causalbrl.records.levels import Label, Levels, in_order, plain
-from causalbrl.records.sheets import tidy
+from causalbrl.records.sheets import means_gap, tidy
 
 MISSING = -1
 MOST_FRACTIONAL_LEVELS = 20
-NO_VALUE = frozenset({"na", "n/a", "nan", "null"})
 _DATE = re.compile(r"\d+([-/.])\d+\1\d+")
 
 
@@ -77,7 +76,7 @@ def with_gaps(column: Column, levels: Collection[Label] | None, is_outcome: bool
     gaps = [
         label
         for label in (column.labels if str in set(map(type, column.labels)) else ())
-        if isinstance(label, str) and label.casefold() in NO_VALUE and label not in (levels or ())
+        if means_gap(label) and label not in (levels or ())
     ]
     if not gaps:
         return column

@@ -2,7 +2,6 @@
 
 import csv
 import struct
-import warnings
 from collections.abc import Sequence
 from functools import partial
 from itertools import islice
@@ -10,13 +9,13 @@ from pathlib import Path
 from typing import Any
 from zipfile import BadZipFile
 
+import numpy as np
 import pandas as pd
 
 from causalbrl.errors import DataError, suggestion
 from causalbrl.numerics import forking
-from causalbrl.records.sheets import likeness, read_grid, spelt_as
-
-HEADER_ROWS = 100  # the header must be among so many
+from causalbrl.records.sheets import HEADER_ROWS, likeness, read_grid, spelt_as
+from causalbrl.records.text import read_text
 
 
 def read_file(path: Path, names: Sequence[str], sheet: str | None = None) -> Any:
@@ -28,7 +27,7 @@ def read_file(path: Path, names: Sequence[str], sheet: str | None = None) -> Any
     if not path.is_file():
         raise DataError(f"There is no file {str(path)!r}.")
     try:
-        return readers.get(kind, _text)(path, names)
+        return readers.get(kind, read_text)(path, names)
     except UnicodeDecodeError:
         raise DataError(
             f"{path.name} is not UTF-8 text. Save it as 'CSV UTF-8', or as .xlsx, .dta or .parquet."
@@ -37,34 +36,6 @@ def read_file(path: Path, names: Sequence[str], sheet: str | None = None) -> Any
         raise
     except (ValueError, LookupError, SyntaxError, csv.Error, struct.error, BadZipFile) as error:
         raise DataError(f"Cannot read {path.name}: {str(error).strip()}") from error
-
-
-def _text(path: Path, names: Sequence[str]) -> pd.DataFrame:
-    with path.open(encoding="utf-8-sig") as text:
-        lines = list(islice(text, HEADER_ROWS))
-        readings = [
-            (likeness(cells, names), bool(line.strip()), -number, len(cells), separator)
-            for number, line in enumerate(lines)
-            for separator in ",;\t|"
-            for cells in csv.reader([line], delimiter=separator, skipinitialspace=True)
-        ]
-        if not readings:
-            raise DataError(f"{path.name} is empty.")
-        *_, above, _, separator = max(readings)
-
-        def read(**options: Any) -> pd.DataFrame:
-            text.seek(0)
-            for _ in range(-above):
-                text.readline()
-            as_typed = {"na_filter": False, "skip_blank_lines": False, "skipinitialspace": True}
-            with warnings.catch_warnings(action="ignore", category=pd.errors.DtypeWarning):
-                return pd.read_csv(text, sep=separator, **as_typed, **options)
-
-        # With a second row, which if longer than the header would quietly become an index below.
-        top = read(header=None, dtype=object, nrows=2)
-        wanted = [at for at, name in enumerate(spelt_as(top.iloc[0], names)) if name in names]
-        body = read(header=0, names=list(top), dtype=dict.fromkeys(wanted, object))
-    return read_grid(top.iloc[0], body.set_axis(body.index + 2 - above), names)
 
 
 def _excel(path: Path, names: Sequence[str], title: str | None) -> pd.DataFrame:
@@ -83,16 +54,36 @@ def _excel(path: Path, names: Sequence[str], title: str | None) -> pd.DataFrame:
             f"Sheets {best[0]!r} and {best[1]!r} both have these columns. Pick one with "
             "cb.read_records(..., sheet=)."
         )
-    grid = pd.DataFrame(list(book[best[0]].values), dtype=object)
+    sheet, above = book[best[0]], found[best[0]][1]
+    grid = pd.DataFrame(list(sheet.values), dtype=object)
     if grid.empty:
         raise DataError(f"{path.name} is empty.")
-    above = found[best[0]][1]
+    for merged in sheet.merged_cells.ranges:  # only the first of its cells holds the value
+        if (top := merged.min_row - 1) > above:
+            grid.iloc[top : merged.max_row, merged.min_col - 1] = grid.iat[top, merged.min_col - 1]
+    wanted = [at for at, name in enumerate(spelt_as(grid.iloc[above], names)) if name in names]
+    if grid.iloc[above + 1 :, wanted].isna().any(axis=None):
+        written = openpyxl.load_workbook(path)[sheet.title]
+        for cell in (row[at] for row in written.iter_rows(above + 2) for at in wanted):
+            kept = sheet[cell.coordinate]
+            if cell.data_type == "f" and kept.value is None and kept.data_type == "n":
+                raise DataError(
+                    f"Cell {cell.coordinate} holds a formula that was never worked out. Open "
+                    f"{path.name} in a spreadsheet program, and save it."
+                )
     return read_grid(grid.iloc[above], grid.set_axis(grid.index + 1).iloc[above + 1 :], names)
 
 
 def _stata(path: Path, names: Sequence[str]) -> pd.DataFrame:
-    frame = pd.read_stata(path)
-    return frame.set_axis(spelt_as(frame.columns, names), axis=1)
+    """The columns that are not wanted are left empty, so their value labels need not be sound."""
+    with pd.read_stata(path, iterator=True) as reader:
+        header = list(reader.variable_labels())
+        titles = spelt_as(header, names)
+        wanted = [own for own, title in zip(header, titles, strict=True) if title in names]
+        frame = reader.read(columns=wanted or header[:1], convert_categoricals=bool(wanted))
+    return pd.DataFrame({own: frame.get(own, np.int8(0)) for own in header}).set_axis(
+        titles, axis=1
+    )
 
 
 def _parquet(path: Path, names: Sequence[str]) -> Any:

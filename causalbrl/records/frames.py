@@ -107,7 +107,7 @@ def open_columns(records: Any, names: Sequence[str], weights: str | None = None)
     frame = open_records(records, names, weights)
     check_columns(names, column_names(frame))
     if isinstance(frame, pd.DataFrame):
-        return frame[list(names)]
+        return pd.DataFrame({name: frame[name] for name in names}, frame.index, copy=False)
 
     import narwhals as nw
 

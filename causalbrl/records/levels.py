@@ -24,8 +24,8 @@ def plain(label: Label) -> Label:
     if isinstance(label, tuple):
         parts = tuple(map(plain, label))
         return label if hasattr(label, "_fields") and parts == label else parts
-    if isinstance(label, str) and not isinstance(label, Enum):
-        return str(label)
+    if isinstance(label, (str, int)) and not isinstance(label, (bool, Enum)):
+        return str(label) if isinstance(label, str) else int(label)
     if getattr(label, "shape", None) == () and not isinstance(label, np.datetime64):
         label = label.item()
     return int(label) if isinstance(label, float) and label.is_integer() else label

@@ -11,6 +11,7 @@ from causalbrl.errors import DataError, LimitError, suggestion
 from causalbrl.numerics.arrays import Ints
 from causalbrl.records.columns import MISSING, Column, read_column, refuse_missing
 from causalbrl.records.frames import View, column_names, open_records, plainly, read_rows
+from causalbrl.records.sheets import means_gap
 
 MOST_VISITS = 200
 
@@ -114,7 +115,7 @@ class _Table:
                 both = self.rows[column].iloc[[row, chosen[self.patients.codes[row]]]].tolist()
                 raise DataError(
                     f"Column {column!r} changes between the visits of {self._who(row)}, which has "
-                    f"{both[0]!r} and {both[1]!r}. Leave a gap blank, or name the visit that you "
+                    f"{both[0]!r} and {both[1]!r}. Name the visit that you "
                     f"mean, as in '{column}_{self.visits.labels[-1]}'."
                 )
         return self.rows[column].array.take(chosen, allow_fill=True)
@@ -126,6 +127,9 @@ class _Table:
 
     def _only_rows(self, column: str) -> tuple[Ints, Ints]:
         """A row that holds each patient's value, and the rows that disagree with it."""
-        codes = read_column(self.rows[column], column).codes
-        chosen = self._by_patient(filled := np.flatnonzero(codes != MISSING))
+        read = read_column(self.rows[column], column)
+        codes, is_gap = read.codes, np.array([*map(means_gap, read.labels), True])
+        # A word such as NA is the patient's value only if there is no other.
+        chosen = self._by_patient(filled := np.flatnonzero(~is_gap[codes]))
+        chosen = np.where(chosen < 0, self._by_patient(np.flatnonzero(codes != MISSING)), chosen)
         return chosen, filled[codes[filled] != codes[chosen[self.patients.codes[filled]]]]

@@ -147,3 +147,21 @@ def test_a_threshold_on_a_continuous_outcome_needs_no_range():
         direct = cb.bounds("P(Y > 52 | do(X=1))", diagram, records)
         cut = cb.bounds("P(Y=1 | do(X=1))", diagram, records.assign(Y=rows.Y > 52))
         assert ends(direct) == pytest.approx(ends(cut))
+
+
+@pytest.mark.parametrize(
+    ("event", "expected"),
+    [("Y>50", (0, 0.4)), ("Y<50", (0.6, 1)), ("Y>12, Y<18", (0, 0.4)), ("Y>15", (0.48, 0.88))],
+)
+def test_a_number_may_fall_where_none_was_seen(event, expected):
+    records = {"X": [0, 0, 1, 1], "Y": [10, 20, 10, 30], "n": [30, 10, 12, 48]}
+    answer = cb.bounds(f"P({event} | do(X=1))", "X -> Y, X <-> Y", records, "n")
+    assert (answer.lower, answer.upper) == pytest.approx(expected)
+    assert np.ptp(answer.confidence_interval()) > 0.42
+
+
+def test_an_experiments_column_in_another_case_is_not_left_out():
+    records = {"W": [0, 0, 1, 1], "X": [0, 1, 0, 1], "Y": [0, 1, 1, 0]}
+    trials = {"X": {"W": [0, 1], "X": [1, 1], "y": [1, 0]}}
+    with pytest.raises(cb.DataError, match=r"no column 'Y'\. Did you mean 'y'"):
+        cb.bounds("E(Y[X=1])", "W -> X -> Y, W -> Y, X <-> Y", records, experiments=trials)

@@ -116,3 +116,11 @@ def test_json_has_true_booleans(tmp_path, capsys):
     line = "--weights n --stage induction --stage remission:second --outcome alive --gamma 2 --json"
     assert main(["regimes", str(path), *line.split()]) == 0
     assert json.loads(capsys.readouterr().out)["sharp"] is False
+
+
+@pytest.mark.parametrize(("label", "typed"), [(1, "1"), ("1", 1), (">=65", ">= 65")])
+def test_a_rule_that_takes_a_number_for_text_is_refused(label, typed):
+    dtr = cb.DTR([(["S"], "X")], "Y")
+    with pytest.raises(cb.ModelError, match="A rule compares"):
+        dtr.recommend({"X": lambda h: h["S"] == typed}, {"S": [label]})
+    assert dtr.recommend({"X": lambda h: h["S"] != label}, {"S": [label]})["X"].tolist() == [False]

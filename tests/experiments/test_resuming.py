@@ -123,3 +123,12 @@ def test_a_damaged_row_and_a_missing_seed_are_named(tmp_path):
         cb.sweep(BOLT, WORLD, **SIZES, checkpoint=tmp_path)
     with pytest.raises(cb.CausalBRLError, match="needs a seed"):
         cb.sweep(BOLT, WORLD, steps=5, checkpoint=tmp_path)
+
+
+def test_a_module_that_the_agent_imports_as_it_runs_counts_too(tmp_path):
+    code = SCRIPT.format(late=0, after="AFTER")
+    code = code.replace("return LATE", "from settings import AFTER; return LATE")
+    for after in 50, 50, 600:
+        (tmp_path / "settings.py").write_text(f"AFTER = {after}")
+        subprocess.run([sys.executable, "-B", "-c", code], cwd=tmp_path, check=True)
+    assert len(list((tmp_path / "rows").iterdir())) == 2

@@ -1,7 +1,10 @@
 from itertools import product
 
 import numpy as np
+import pyro
+import pyro.distributions as dist
 import pytest
+import torch
 from causalbrl.models import chain, confounded
 from hypothesis import given
 from hypothesis import strategies as st
@@ -149,3 +152,18 @@ def test_bad_logs_are_refused(limits):
         cb.BOLT(chain.prior("tied"), chain.reward, bounds=limits)
     with pytest.raises(cb.DataError, match="it is in the log"):
         cb.BOLT(chain.prior("tied"), chain.reward, bounds=cb.mdp_bounds([0], [0], [3], 5, 2))
+
+
+def test_endings_that_are_not_declared_as_terminal_states_still_end_the_value():
+    def world(can_enter_alive):
+        def step(state, action):
+            luck = int(pyro.sample("luck", dist.Categorical(torch.tensor([0.5, 0.25, 0.25]))))
+            return cb.Transition(int(luck == 2 or (luck == 1 and can_enter_alive)), None, luck == 2)
+
+        return cb.MDPPrior.from_pyro(lambda: step, 2, 1).to_mdp(np.ones((2, 1)))
+
+    log = [0] * 4000, [0] * 4000, [0, 0, 0, 1] * 1000
+    low, high = cb.mdp_bounds(*log, like=world(False)).optimal_values(rewards=np.ones((2, 1)))
+    assert 3 < low[0] < cb.solve(world(False)).values[0] < high[0] < 4
+    with pytest.raises(cb.ModelError, match="ends the episode at some times and not at others"):
+        cb.mdp_bounds(*log, like=world(True))

@@ -2,6 +2,7 @@ import json
 import subprocess
 import sys
 
+import openpyxl
 import pandas as pd
 import polars as pl
 import pytest
@@ -106,7 +107,7 @@ def test_among_numbers_na_means_missing(tmp_path):
         (CLEAN.replace("None,yes", "none,yes"), "holds both 'None' and 'none'"),
         (CLEAN.replace("n\n", "n,n\n", 1), "2 columns named 'n'"),
         (CLEAN.replace("Santé", "Sante"), "no column 'Santé'. Did you mean 'Sante'"),
-        (CLEAN.replace("12", "12,5"), "Expected 3 fields in line 4"),
+        (CLEAN.replace("12", "12,5"), "Row 4 has more cells"),
         (CLEAN.replace("NA,no", ",no"), "1 missing value in 4 rows, first in row 4"),
         ("", "is empty"),
     ],
@@ -165,7 +166,7 @@ def test_many_decimals_are_read_as_few_are(tmp_path, monkeypatch, odd):
 
     def reading():
         try:
-            return cb.read_records(path, ["X", "Y"]).astype(object).fillna("gap").to_dict()
+            return cb.read_records(path, ["X", "Y"]).map(repr).to_dict()
         except cb.DataError as error:
             return str(error)
 
@@ -179,7 +180,7 @@ def test_a_row_with_only_unused_cells_is_not_blank_and_a_long_one_is_refused(tmp
     assert cb.read_records(path, ["X"]).index.tolist() == [2, 3, 5, 6]
     for place in 0, 1, 5000:
         path.write_text("X,Y\n" + "a,1\n" * place + "a,1,2\n" + "b,0\n" * 9)
-        with pytest.raises(cb.DataError, match=f"Expected 2 fields in line {place + 2}, saw 3"):
+        with pytest.raises(cb.DataError, match=f"Row {place + 2} has more cells"):
             cb.read_records(path, ["X"])
 
 
@@ -188,3 +189,69 @@ def test_a_label_with_a_slip_is_not_one_more_treatment(tmp_path, other):
     path = saved(tmp_path, f"X,Y\nnew,1\nold,0\n{other},1\n")
     with pytest.raises(cb.DataError, match="holds both"):
         cb.bounds("E(Y[X=new])", "X -> Y, X <-> Y", path)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        '"Smoker\n(0=no, 1=yes)",X,Y,Z\n0,a,1,0\n1,b,0,1\n',
+        'A title\nid,"Weight\n(kg)",X,Y\n1,70,a,1\n2,80,b,0\n',
+        "X,Y\na,1,\nb,0,\n",
+        "X;Y;\n\na;1\nb;0; ;\n",
+        'X,Y,note\na,1,"two\nlines"\nb,0,\n',
+        "X,Y\na,TRUE\nb,FALSE\n",
+    ],
+)
+def test_wrapped_cells_and_spare_separators_shift_nothing(tmp_path, text):
+    found = cb.read_records(saved(tmp_path, text), ["X", "Y"])
+    assert found.to_numpy().tolist() == [["a", 1], ["b", 0]]
+
+
+@pytest.mark.parametrize(
+    ("yes", "no", "gaps"),
+    [("yes", "no", [".", "."]), ("1", "0", [".a", "."]), ("TRUE", "FALSE", ["NA", "NA"])],
+)
+def test_the_gaps_of_sas_stata_and_r(tmp_path, yes, no, gaps):
+    path = saved(tmp_path, "X,Y\n" + "".join(f"a,{y}\n" for y in [yes, no, *gaps]) + f"b,{no}\n")
+    answer = cb.bounds(f"P(Y[X=a]={yes})", "X -> Y", path, missing="unknown")
+    assert (answer.lower, answer.upper) == pytest.approx((0.25, 0.75))
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("X;Y\na;2.000\nb;500\n", "'2.000' .* the point may or may not"),
+        ("X,Y\n008,1\n08,0\n", "'08' .* also has '008'"),
+        ('X\tY\tnote\na\t1\t"\na\t0\tok\nb\t1\t"\n', "quote in row 2 takes the next 2 rows"),
+        ("site,X,Y\nA,a,3\nA,b,4\nB,a,5\nB,b,6\nTotal,a,8\nTotal,b,10\n", "from row 6, add up"),
+        ('"X" ,"Y"\n"1","a",0\n', "that of row names too"),
+    ],
+)
+def test_what_would_miscount_is_refused(tmp_path, text, message):
+    with pytest.raises(cb.DataError, match=message):
+        cb.read_records(saved(tmp_path, text), ["X", "Y"])
+
+
+def test_merged_cells_hold_their_value_and_a_formula_needs_one(tmp_path):
+    book, path = openpyxl.Workbook(), tmp_path / "book.xlsx"
+    for row in ["A title"], ["X", "Y"], ["a", 1], [None, 0], ["b", None]:
+        book.active.append(row)
+    for cells in "A1:B1", "A3:A4":
+        book.active.merge_cells(cells)
+    book.save(path)
+    assert cb.read_records(path, ["X", "Y"])["X"].tolist() == ["a", "a", "b"]
+    book.active.append(["=A5", "=B4"])
+    book.save(path)
+    with pytest.raises(cb.DataError, match="A6 holds a formula"):
+        cb.read_records(path, ["X", "Y"])
+
+
+def test_stata_labels_of_an_unused_column_do_not_matter(tmp_path):
+    frame, path = pd.DataFrame({"X": [0, 1], "other": [1, 2]}), tmp_path / "file.dta"
+    frame.to_stata(path, value_labels={"X": {0: "a", 1: "b"}, "other": {1: "same", 2: "same"}})
+    assert cb.read_records(path, ["x"])["x"].tolist() == ["a", "b"]
+
+
+def test_na_at_one_visit_yields_to_the_patients_value(tmp_path):
+    path = saved(tmp_path, "id,week,well\n1,1,NA\n1,2,yes\n2,1,no\n2,2,NA\n3,1,NA\n")
+    assert cb.visits(path, "id", "week").to_frame()["well"].tolist() == ["yes", "no", "NA"]

@@ -129,7 +129,9 @@ def test_bins_are_those_of_pandas_cut(engine):
     labels = ["<0.7", "0.7 to <2", "2 to <10", ">=10"]
     edges = np.float32([-np.inf, 0.7, 2, 10, np.inf])
     expected = pd.cut(ages, edges, right=False, labels=labels).tolist()
-    assert records.to_frame()["age"].tolist() == expected
+    found = records.to_frame()["age"]
+    assert found[:-1].tolist() == expected[:-1]
+    assert pd.isna(found.iloc[-1])
 
 
 def test_binned_records_keep_their_bins_in_order(engine):

@@ -77,7 +77,8 @@ def _with_ranges_for_thresholds(question: Question) -> Question:
     numbers = {
         name: own.union(question.cuts(name))
         for name in question.named - question.averaged
-        if len(own := question.unranged_numbers(name)) > MOST_EXACT_VALUES
+        if not (own := question.unranged_numbers(name)) <= {0, 1}
+        and (len(own) > MOST_EXACT_VALUES or question.compares_with_unseen(name, own))
         and question.may_round(name)
     }
     return _around(question, numbers)

@@ -1,7 +1,7 @@
 """A call to `bounds`, checked and read: the query, the knowledge and the records."""
 
 import math
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
@@ -13,7 +13,16 @@ from causalbrl.causal.bounding.sample import Sample
 from causalbrl.causal.bounding.scales import Scale, ranged_scale, seen_scale
 from causalbrl.causal.diagram import CausalDiagram
 from causalbrl.causal.parsing import parse_query
-from causalbrl.causal.query import Event, Expression, Term, Variable, Word, map_terms, terms_in
+from causalbrl.causal.query import (
+    COMPARISONS,
+    Event,
+    Expression,
+    Term,
+    Variable,
+    Word,
+    map_terms,
+    terms_in,
+)
 from causalbrl.errors import DataError, LimitError, ModelError, suggestion
 from causalbrl.numerics import arguments
 from causalbrl.records.counts import Counts, count_rows
@@ -95,6 +104,20 @@ class Question:
         words = [event.value for event in self._events(name, self.terms())]
         return [w.number for w in words if isinstance(w, Word) and w.number is not None]
 
+    def compares_with_unseen(self, name: str, seen: Collection[float]) -> bool:
+        """Whether its thresholds set apart some stretch of numbers in which none was seen."""
+        tests = [
+            (COMPARISONS[event.comparison], cut)
+            for event in self._events(name, self.terms())
+            if event.comparison not in ("=", "!=")
+            and (cut := getattr(event.value, "number", None)) is not None
+        ]
+        near = [math.nextafter(cut, end) for _, cut in tests for end in (-math.inf, cut, math.inf)]
+        if all(isinstance(number, int) for number in seen):
+            near = [rounded(number) for number in near for rounded in (math.floor, math.ceil)]
+        sides = [{tuple(test(x, cut) for test, cut in tests) for x in own} for own in (near, seen)]
+        return not sides[0] <= sides[1]
+
     def may_round(self, name: str) -> bool:
         """Rounding can make unequal values equal, but it never reverses their order."""
         kept = [
@@ -172,7 +195,8 @@ def read_question(
     for forced, trial in trials.items():
         trial = open_records(trial, [*diagram.observed, *filter(None, [weights])], weights)
         present = column_names(trial)
-        wanted = [n for n in diagram.observed if n in present or n in forced]
+        alike = {str(column).strip().casefold() for column in present}
+        wanted = [n for n in diagram.observed if n.casefold() in alike or n in forced]
         if not forced or set(wanted) <= set(forced):
             raise DataError(
                 f"The experiment on {', '.join(forced)} records no other variable of the diagram. "

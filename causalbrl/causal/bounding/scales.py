@@ -8,7 +8,7 @@ import numpy as np
 
 from causalbrl.causal.outcome import is_number
 from causalbrl.causal.query import COMPARISONS, Word
-from causalbrl.errors import DataError, ModelError
+from causalbrl.errors import DataError, ModelError, listing
 from causalbrl.numerics.arrays import Bools, Floats
 from causalbrl.records.columns import Column
 from causalbrl.records.levels import Label, Levels, in_order
@@ -65,8 +65,9 @@ class Scale:
             return self.numbers()
         if not self.is_declared:
             raise ModelError(
-                f"The values of {self.levels.name} are text, which has no order. List them from "
-                f"low to high, as in levels={{{self.levels.name!r}: {list(self.levels.labels)}}}."
+                f"The values of {self.levels.name} are text, which has no order. Put "
+                f"{listing(self.levels.labels)} from low to high, in "
+                f"levels={{{self.levels.name!r}: [...]}}."
             )
         return np.arange(float(len(self.levels)))
 
