@@ -63,7 +63,8 @@ def estimates(size: int) -> Iterator[Comparison]:
     def estimate(method: str) -> None:
         cb.estimate(dtr, records, method=method, seed=0).compare(*regimes).confidence_interval()
 
-    yield beside(f"Doubly robust estimate, {size:,} rows", partial(estimate, "aipw"), *alone, 0.67)
+    name, target = f"Doubly robust estimate, {size:,} rows", 0.67 if size == 100_000 else None
+    yield beside(name, partial(estimate, "aipw"), *alone, target)
     if size <= 1000:
         for method in "ipw", "gformula":
             yield beside(

@@ -77,10 +77,14 @@ class Mechanisms:
     def conditional(
         self, name: str, values: Mapping[str, Floats], size: int
     ) -> tuple["Conditional", Ints]:
-        """A node's distribution at each distinct setting of its parents, and each row's setting."""
-        setting, first = group_rows([values[other] for other in self.nodes[name].parents], size)
-        given = {other: column[first] for other, column in values.items()}
-        conditional = self.program.conditional(name, given, len(first))
+        """A node's distribution at each setting of its parents, and each row's setting."""
+        parents = self.nodes[name].parents
+        if not self.is_slow and any(self.nodes[other].support is None for other in parents):
+            setting = np.arange(size)  # few rows are alike, and sorting costs more than they do
+        else:
+            setting, first = group_rows([values[other] for other in parents], size)
+            values, size = {other: column[first] for other, column in values.items()}, len(first)
+        conditional = self.program.conditional(name, values, size)
         if conditional.error is not None:
             raise conditional.error
         return conditional, setting

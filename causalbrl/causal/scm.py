@@ -4,16 +4,19 @@ from collections.abc import Callable, Iterable, Mapping
 from typing import Any, Protocol
 
 import networkx as nx
+import numpy as np
 import pandas as pd
 
 from causalbrl.causal.diagram import CausalDiagram
 from causalbrl.causal.evaluation import Evaluator
+from causalbrl.causal.mechanisms import Node
 from causalbrl.causal.outcome import Outcome
 from causalbrl.causal.parsing import parse_query
 from causalbrl.causal.population import draw_units
 from causalbrl.causal.rules import Rules, check_rules
 from causalbrl.errors import ModelError, listing
 from causalbrl.numerics import arguments
+from causalbrl.numerics.arrays import Floats
 from causalbrl.numerics.value import Value
 from causalbrl.records.frames import check_sample_size
 from causalbrl.records.levels import Label
@@ -70,9 +73,7 @@ class SCM:
         check_sample_size(size, len(model.nodes))
         forced = {name: model.node(name).value_of(label) for name, label in (do or {}).items()}
         units = draw_units(model, size, forced, seed)
-        return pd.DataFrame(
-            {name: model.nodes[name].labels_of(units.column(name)) for name in self.observed}
-        )
+        return pd.DataFrame({n: _column(model.nodes[n], units.column(n)) for n in self.observed})
 
     def evaluate(self, query: str, *, draws: int | None = None, seed: int | None = None) -> Value:
         """The true value of a query such as "E(Y | do(X=1)) - E(Y | do(X=0))".
@@ -128,3 +129,10 @@ class SCM:
     def __repr__(self) -> str:
         hidden = [name for name in self.mechanisms.nodes if name not in self.observed]
         return f"SCM(observed={list(self.observed)}, latent={hidden})"
+
+
+def _column(node: Node, values: Floats) -> Any:
+    if node.names is None:
+        return node.labels_of(values)
+    labels = pd.Series(node.labels_of(np.arange(float(len(node.names)))))  # typed once, not by row
+    return labels.take(values.astype(np.intp)).reset_index(drop=True)

@@ -5,7 +5,7 @@ import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cache, cached_property
-from itertools import product
+from itertools import accumulate, product
 from typing import Any
 
 import numpy as np
@@ -191,11 +191,10 @@ def _listed(distribution: Any) -> tuple[Floats, Floats] | None:
 
 
 def _inverted(chance: Floats, cases: Ints, uniforms: Floats) -> Ints:
-    cumulative = np.cumsum(chance, axis=1)
-    cumulative /= cumulative[:, -1:]
+    *cumulative, total = accumulate(chance.T)
     picked = np.zeros(len(cases), np.int64)
-    for column in cumulative.T[:-1]:
-        picked += column[cases] <= uniforms
+    for column in cumulative:
+        picked += (column / total)[cases] <= uniforms
     return picked
 
 
