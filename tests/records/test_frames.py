@@ -18,7 +18,7 @@ ENGINES = {
     "polars": pl.from_pandas,
     "lazy polars": lambda frame: pl.from_pandas(frame).lazy(),
     "pyarrow": lambda frame: pa.Table.from_pandas(frame, preserve_index=False),
-    "duckdb": lambda frame: duckdb.connect().from_df(frame),
+    "duckdb": lambda frame: duckdb.from_df(frame),
     "dask": lambda frame: dd.from_pandas(frame, npartitions=3),
 }
 DESIGN = cb.DTR([([], "X")], "Y")
@@ -83,7 +83,7 @@ def test_a_name_that_polars_would_take_for_a_pattern_is_refused():
 def test_yes_still_works_after_duckdb_has_made_it_true(tmp_path):
     words = COUNTS.assign(X=["no", "no", "yes", "yes"], Y=["no", "yes"] * 2)
     words.to_csv(tmp_path / "trial.csv", index=False)
-    relation = duckdb.connect().read_csv(tmp_path / "trial.csv")
+    relation = duckdb.read_csv(tmp_path / "trial.csv")
     assert str(relation.types[0]) == "BOOLEAN"
     for levels in None, {"Y": ["no", "yes"]}:
         answer = cb.bounds("P(Y=yes | do(X=yes))", "X -> Y, X <-> Y", relation, "n", levels)
@@ -93,7 +93,7 @@ def test_yes_still_works_after_duckdb_has_made_it_true(tmp_path):
 
 
 def test_decimals_and_float32_are_the_numbers_that_were_typed():
-    decimals = duckdb.connect().sql("FROM (VALUES (0.1, 1), (0.7, 1), (0.7, 0), (0.7, 1)) t(X, Y)")
+    decimals = duckdb.sql("FROM (VALUES (0.1, 1), (0.7, 1), (0.7, 0), (0.7, 1)) t(X, Y)")
     narrow = pl.DataFrame({"X": [0.1, 0.7, 0.7, 0.7], "Y": [1, 1, 0, 1]}).cast({"X": pl.Float32})
     for records in decimals, narrow:
         assert ends(cb.dtr_bounds(DESIGN, records).value({"X": 0.7})) == (0.5, 0.75)
