@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from causalbrl.causal.watching import Watched
+from causalbrl.causal.watching import ask
 from causalbrl.errors import DataError, ModelError, suggestion
 from causalbrl.numerics import arguments
 from causalbrl.numerics.arrays import Array, Floats, group_rows
@@ -38,7 +38,7 @@ def check_rules(regime: Rules, known: Iterable[str], needed: Iterable[str] = ())
 def prescribe(rule: Any, history: Mapping[str, Label], levels: Levels) -> dict[int, float]:
     """The chance that a rule gives each treatment after `history`, by code."""
     try:
-        choice = rule(Watched(history)) if callable(rule) else rule
+        choice = ask(rule, history) if callable(rule) else rule
     except KeyError as error:
         key = error.args[0] if error.args else None
         if isinstance(key, str) and key not in history and key not in levels:

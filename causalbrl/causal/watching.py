@@ -1,21 +1,34 @@
-"""A history as a user's function sees it."""
+"""Calling a user's function of the history."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
+from typing import Any
 
 from causalbrl.errors import ModelError
 from causalbrl.records.levels import TRUTHS, Label
 from causalbrl.records.sheets import as_label
 
 
-class Watched(Mapping[str, Label]):
-    """A history whose text notices the slips that would quietly give everyone one treatment."""
+def ask(function: Callable[[Mapping[str, Label]], Any], history: Mapping[str, Label]) -> Any:
+    """Call it on labels that notice the slips which would quietly give everyone one treatment."""
+    answer = function(watched := _Watched(history, {str: _Text, int: _Whole}))
+    if watched.has_shown_truth:  # a stand-in would fail `is True`, so it only serves as a check
+        try:
+            function(_Watched(history, {bool: _Truth}))
+        except _Slip:
+            raise
+        except Exception:
+            pass
+    return answer
 
-    def __init__(self, history: Mapping[str, Label]) -> None:
-        self.history = history
+
+class _Watched(Mapping[str, Label]):
+    def __init__(self, history: Mapping[str, Label], kinds: Mapping[type, type]) -> None:
+        self.history, self.kinds, self.has_shown_truth = history, kinds, False
 
     def __getitem__(self, name: str) -> Label:
         label = self.history[name]
-        return _WATCHED[type(label)](label) if type(label) in _WATCHED else label
+        self.has_shown_truth |= type(label) is bool
+        return self.kinds[type(label)](label) if type(label) in self.kinds else label
 
     def __iter__(self) -> Iterator[str]:
         return iter(self.history)
@@ -67,7 +80,20 @@ class _Whole(int):
         return self.__eq__(other) ^ True
 
 
-_WATCHED = {str: _Text, int: _Whole}
+class _Truth(_Whole):
+    __hash__ = int.__hash__
+
+    def __eq__(self, other: object) -> bool:
+        if isinstance(other, str) and TRUTHS.get(_folded(other)) is bool(self):
+            raise _Slip(
+                f"A rule compares {bool(self)} with {other!r}. A reader such as DuckDB may have "
+                f"turned the words into truth values: write {bool(self)}, or list them in levels=."
+            )
+        return int(self) == other
+
+
+class _Slip(ModelError):
+    pass
 
 
 def _folded(text: str) -> str:
@@ -75,7 +101,7 @@ def _folded(text: str) -> str:
 
 
 def _slip(own: Label, other: object) -> ModelError:
-    return ModelError(
+    return _Slip(
         f"A rule compares {own!r} with {other!r}, which is not the same. Write {own!r} or, if both "
         f"are meant, compare {type(own).__name__}(label)."
     )

@@ -5,7 +5,7 @@ from functools import partial
 from typing import Any
 
 from causalbrl.causal.rules import Seen, describe, prescribe, tabulate
-from causalbrl.causal.watching import Watched
+from causalbrl.causal.watching import ask
 from causalbrl.errors import DataError, ModelError, listing
 from causalbrl.numerics.arrays import Bools, Floats
 from causalbrl.records.levels import Label, Levels
@@ -40,7 +40,7 @@ class Menus:
         if offer is None:
             return dict.fromkeys(range(len(levels)), 1.0)
         try:
-            labels = offer(Watched(history))
+            labels = ask(offer, history)
         except KeyError as error:
             raise ModelError(
                 f"available= for {levels.name} looks up {error}, which is not seen before it."

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from causalbrl.causal.rules import Rules, Seen, check_rules
-from causalbrl.causal.watching import Watched
+from causalbrl.causal.watching import ask
 from causalbrl.errors import ModelError
 from causalbrl.records.frames import column_names, open_records, read_rows
 from causalbrl.records.levels import plain
@@ -64,4 +64,4 @@ def _labels(dtr: "DTR", stage: int, rule: Any, columns: dict[str, Seen], size: i
     if not callable(rule):
         return np.fromiter([rule] * size, object)
     seen = (dict(zip(columns, own, strict=True)) for own in (histories if columns else [()] * size))
-    return np.fromiter((plain(rule(Watched(history))) for history in seen), object)
+    return np.fromiter((plain(ask(rule, history)) for history in seen), object)

@@ -90,22 +90,18 @@ def mdp_bounds(
 
 def _with_ends(space: Space, like: Any) -> Space:
     """A log cannot say that a step ended its episode, so the state that it led to must."""
+    if isinstance(like, MDPBounds):
+        return space
     if isinstance(like, FlatPrior):
         pair, arrival, ends = like.seen.pair, like.seen.where, like.seen.ends
-    elif (
-        layout := getattr(like, "layout_with_endings", getattr(like, "layout", None))
-    ) is not None:
-        pair, arrival, ends = layout.pair, layout.next_state, layout.ends
     else:
-        return space
+        layout = like.layout if isinstance(like, MDP) else like.layout_with_endings
+        pair, arrival, ends = layout.pair, layout.next_state, layout.ends
     is_final = space.terminal.copy()
     is_final[arrival[ends]] = True
-    is_entered = np.ones(len(pair), bool)
-    if isinstance(like, MDP):
-        is_entered = like.reached(space.available)[pair // len(space.actions)]
-    for at in np.flatnonzero(
-        is_entered & ~ends & is_final[arrival] & ~is_final[pair // len(space.actions)]
-    )[:1]:
+    is_acted_in = like.reached(space.available) if isinstance(like, MDP) else ~is_final
+    goes_on = is_acted_in[pair // len(space.actions)] & ~ends
+    for at in np.flatnonzero(goes_on & is_final[arrival])[:1]:
         raise ModelError(
             f"Entering state {space.states[arrival[at]]!r} ends the episode at some times and not "
             "at others, which the log does not show. Give endings a terminal state of their own."

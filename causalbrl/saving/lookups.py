@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from causalbrl.causal.rules import History, Unread, describe
-from causalbrl.causal.watching import Watched
+from causalbrl.causal.watching import ask
 from causalbrl.dtr.design import DTR
 from causalbrl.errors import ModelError
 from causalbrl.numerics import arguments
@@ -93,7 +93,7 @@ def _answers(
     for setting in product(*reads.values()):
         history = History(names, {n: [label] for n, label in zip(reads, setting, strict=True)}, 0)
         try:
-            answer = function(Watched(history))
+            answer = ask(function, history)
         except ModelError:
             raise
         except Exception as error:  # it may well be for a history that cannot occur

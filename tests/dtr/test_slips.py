@@ -118,9 +118,16 @@ def test_json_has_true_booleans(tmp_path, capsys):
     assert json.loads(capsys.readouterr().out)["sharp"] is False
 
 
-@pytest.mark.parametrize(("label", "typed"), [(1, "1"), ("1", 1), (">=65", ">= 65")])
+@pytest.mark.parametrize(("label", "typed"), [(1, "1"), ("1", 1), (">=65", ">= 65"), (True, "yes")])
 def test_a_rule_that_takes_a_number_for_text_is_refused(label, typed):
     dtr = cb.DTR([(["S"], "X")], "Y")
     with pytest.raises(cb.ModelError, match="A rule compares"):
         dtr.recommend({"X": lambda h: h["S"] == typed}, {"S": [label]})
     assert dtr.recommend({"X": lambda h: h["S"] != label}, {"S": [label]})["X"].tolist() == [False]
+
+
+def test_a_rule_sees_real_truth_values():
+    rule = {"X": lambda h: {True: "a", False: "b"}[h["S"] is True]}
+    assert cb.DTR([(["S"], "X")], "Y").recommend(rule, {"S": [True, False]})["X"].tolist() == [
+        *"ab"
+    ]

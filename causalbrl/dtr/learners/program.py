@@ -2,12 +2,13 @@
 
 import threading
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from functools import partial
 from typing import Any, NamedTuple
 
 import cvxpy as cp
 
 from causalbrl.causal.rules import describe
-from causalbrl.causal.watching import Watched
+from causalbrl.causal.watching import ask
 from causalbrl.errors import CausalBRLError, ModelError
 from causalbrl.numerics.arrays import Floats
 from causalbrl.records.levels import Label
@@ -51,7 +52,7 @@ class OptimisticProgram:
     def _users(self, constraints: Constraints, p: Any) -> list[Any]:
         where = f"At history {describe(self.history)}, where p has {p.size} entries, constraints="
         try:
-            given = constraints(p, Watched(self.history))
+            given = ask(partial(constraints, p), self.history)
             extra = list(given) if isinstance(given, _LISTS) else [given] * (given is not None)
         except Exception as error:
             raise ModelError(f"{where} raised {type(error).__name__}: {error}") from error
