@@ -60,7 +60,7 @@ def mdp_bounds(
     """
     if like is None and None in (num_states, num_actions):
         raise ModelError("Give num_states and num_actions, or like= a prior or a world.")
-    like = read_model(like, needs_start=False) if is_environment(like) else like
+    like = read_model(like) if is_environment(like) else like
     space = chosen_space(like, (num_states, num_actions), terminal=terminal)
     space = space if like is None else _with_ends(space, like)
     if space.pairs * len(space.states) > MOST_CELLS:
@@ -96,7 +96,7 @@ def _with_ends(space: Space, like: Any) -> Space:
         pair, arrival, ends = like.seen.pair, like.seen.where, like.seen.ends
     else:
         layout = like.layout if isinstance(like, MDP) else like.layout_with_endings
-        pair, arrival, ends = layout.pair, layout.next_state, layout.ends
+        pair, arrival, ends = layout.pair, layout.next_state.astype(np.int64), layout.ends
     is_final = space.terminal.copy()
     is_final[arrival[ends]] = True
     is_acted_in = like.reached(space.available) if isinstance(like, MDP) else ~is_final

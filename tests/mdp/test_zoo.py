@@ -190,3 +190,8 @@ def test_nothing_goes_on_in_a_terminal_state():
     assert (simulator.reset(), simulator.step(0)[:3]) == (1, (0, 1, True))
     with pytest.raises(cb.CausalBRLError, match="Call reset"):
         simulator.step(0)
+
+
+@pytest.mark.parametrize(("name", "count"), [("FrozenLake-v1", 5), ("Taxi-v4", 4)])
+def test_bounds_take_an_environments_endings(name, count):
+    assert len(cb.mdp_bounds([], [], [], like=gymnasium.make(name)).terminal) == count
