@@ -13,6 +13,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from causalbrl.models import alcohol, chain, inventory
+from sklearn.linear_model import Ridge
 
 import causalbrl as cb
 
@@ -54,8 +55,14 @@ def large_tables(folder):
     return [cb.bounds("E(Y[X=1])", "Z -> X -> Y, X <-> Y", own).lower for own in (frame, path)]
 
 
+def large_model(folder):
+    records = alcohol.scm().sample(100_000, seed=0)
+    study = cb.estimate(alcohol.dtr(), records, outcome_model=Ridge(), seed=0)
+    return round(study.value({"first": "medication", "second": "keep"}).estimate, 9)
+
+
 @pytest.mark.skipif(not hasattr(os, "fork"), reason="there is no fork")
-@pytest.mark.parametrize("work", [lambda folder: a_bit_of_everything(1), large_tables])
+@pytest.mark.parametrize("work", [lambda folder: a_bit_of_everything(1), large_tables, large_model])
 def test_a_forked_child_gives_what_its_parent_did(work, tmp_path):
     before, context = work(tmp_path), multiprocessing.get_context("fork")
     child = context.Process(target=lambda: os._exit(work(tmp_path) != before), daemon=True)

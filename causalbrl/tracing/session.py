@@ -1,6 +1,7 @@
 """Running users' code safely: one program at a time, with its errors pinned to its own lines."""
 
 import linecache
+import os
 import random
 import sys
 import threading
@@ -16,6 +17,9 @@ from causalbrl.errors import CausalBRLError, ModelError
 
 LOCK = threading.RLock()  # Pyro's handlers and torch's generator belong to the whole process
 _LIBRARIES = ("torch", "pyro", "numpy", "contextlib", "causalbrl")
+
+if hasattr(os, "register_at_fork"):  # a child would wait for ever on the threads it did not inherit
+    os.register_at_fork(after_in_child=lambda: torch.set_num_threads(1))
 
 
 def module_of(frame: FrameType) -> str:
