@@ -8,19 +8,19 @@ stands for everyone at their node. So in general an end is a nest of means, one 
 for each randomised stage.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 
+from causalbrl.causal.answer import Resample
 from causalbrl.causal.histories import Course, Histories
 from causalbrl.numerics.arrays import Floats, Ints, sums
 from causalbrl.numerics.intervals import martingale_margin, mean_floor, proportion_floor, resampled
 
-Shared = Sequence[
-    Floats
-]  # by stage and arm: the chance that two regimes share, whatever comes next
+# By stage and arm: the chance that two regimes share, whatever comes next.
+Shared = Sequence[Floats]
 FINAL = -1
 
 
@@ -168,7 +168,7 @@ class RegimeEvidence:
     def bounds(self, counts: Floats) -> tuple[float, float]:
         return self._in_units(self.lower.estimate(counts), self.negated_upper.estimate(counts))
 
-    def resampler(self) -> Callable[[np.random.Generator], tuple[float, float]]:
+    def resampler(self) -> Resample:
         return lambda generator: self.bounds(resampled(self.counts, generator))
 
     def widened(self, risk: float) -> tuple[float, float]:

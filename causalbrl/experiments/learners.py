@@ -53,6 +53,10 @@ class Settled(SCM):
         return truth, world
 
 
+def settled(scm: SCM) -> Settled:
+    return scm if isinstance(scm, Settled) else Settled(scm)
+
+
 class LearnerTrials:
     def __init__(self, learner: Any, scm: SCM) -> None:
         if not isinstance(getattr(learner, "dtr", None), DTR):
@@ -60,7 +64,7 @@ class LearnerTrials:
                 f"A learner needs act(history), observe(episode) and its cb.DTR as the attribute "
                 f"dtr, but {type(learner).__name__} has no such attribute."
             )
-        self.truth, self.world = (scm if isinstance(scm, Settled) else Settled(scm)).of(learner.dtr)
+        self.truth, self.world = settled(scm).of(learner.dtr)
         self.learner, self.model_error = learner, self.truth.best_value.error
         # A subclass may have changed how it acts, and is then run as it is written.
         self.is_compiled = (

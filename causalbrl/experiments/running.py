@@ -9,7 +9,7 @@ from causalbrl.causal.scm import SCM
 from causalbrl.errors import CausalBRLError, LimitError, ModelError
 from causalbrl.experiments.agents import agent_trials
 from causalbrl.experiments.interrupts import heeding_ctrl_c
-from causalbrl.experiments.learners import LearnerTrials, Settled, is_learner
+from causalbrl.experiments.learners import LearnerTrials, is_learner, settled
 from causalbrl.experiments.results import RegretResult, Result
 from causalbrl.experiments.spreading import Portable, run_trials
 from causalbrl.experiments.stepping import is_agent, is_compiled, stepped_trials
@@ -88,7 +88,7 @@ def run(
 def known_world(world: Any) -> Any:
     """The world, made ready for many runs: an environment's model, if it lists one."""
     if isinstance(world, SCM):
-        return Settled(world)
+        return settled(world)
     try:
         return read_model(world) if is_environment(world) else world
     except UnlistedModelError:

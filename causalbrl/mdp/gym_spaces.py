@@ -6,8 +6,8 @@ from collections.abc import Sequence
 from itertools import product
 from typing import Any
 
-from causalbrl.errors import LimitError, ModelError
-from causalbrl.mdp.space import MOST_PAIRS, OnSpace, Space, levels
+from causalbrl.errors import ModelError
+from causalbrl.mdp.space import OnSpace, Space, check_count, levels
 from causalbrl.records.levels import Label, Levels
 
 
@@ -58,6 +58,5 @@ def _values(kind: str, space: Any) -> Sequence[Label]:
             "it so that they are Discrete, MultiDiscrete or a Tuple of those."
         )
     parts = [_values(kind, part) for part in space]
-    if (count := math.prod(map(len, parts))) > MOST_PAIRS:
-        raise LimitError(f"{count:,} {kind}s pass the limit of {MOST_PAIRS:,} pairs.")
+    check_count(kind, math.prod(map(len, parts)))
     return list(product(*parts))

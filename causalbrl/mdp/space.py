@@ -142,12 +142,18 @@ def check_pairs(states: int, actions: int) -> None:
         )
 
 
+def check_count(kind: str, count: int) -> None:
+    """Refuse too many states, or actions, before they are listed."""
+    if count > MOST_PAIRS:
+        raise LimitError(f"{count:,} {kind}s pass the limit of {MOST_PAIRS:,} pairs.")
+
+
 def levels(kind: str, count: int | None, labels: Sequence[Label] | None) -> Levels:
     """States or actions, given by number or by name."""
     if (count is None) == (labels is None):
         raise ModelError(f"Give either num_{kind}s or {kind}s=[...], and not both.")
     if labels is None:
         return Levels(f"the {kind}", range(arguments.whole(f"num_{kind}s", count)))
-    if isinstance(labels, Sized) and len(labels) > MOST_PAIRS:
-        raise LimitError(f"{len(labels):,} {kind}s pass the limit of {MOST_PAIRS:,} pairs.")
+    if isinstance(labels, Sized):
+        check_count(kind, len(labels))
     return Levels(f"the {kind}", tuple(labels) if isinstance(labels, range) else labels)

@@ -14,7 +14,7 @@ import pandas as pd
 
 from causalbrl.errors import DataError, suggestion
 from causalbrl.numerics import forking
-from causalbrl.records.sheets import HEADER_ROWS, likeness, read_grid, spelt_as
+from causalbrl.records.sheets import HEADER_ROWS, likeness, read_grid, spelt_as, wanted_places
 from causalbrl.records.text import read_text
 
 
@@ -61,7 +61,7 @@ def _excel(path: Path, names: Sequence[str], title: str | None) -> pd.DataFrame:
     for merged in sheet.merged_cells.ranges:  # only the first of its cells holds the value
         if (top := merged.min_row - 1) > above:
             grid.iloc[top : merged.max_row, merged.min_col - 1] = grid.iat[top, merged.min_col - 1]
-    wanted = [at for at, name in enumerate(spelt_as(grid.iloc[above], names)) if name in names]
+    wanted = wanted_places(grid.iloc[above], names)
     if grid.iloc[above + 1 :, wanted].isna().any(axis=None):
         written = openpyxl.load_workbook(path)[sheet.title]
         for cell in (row[at] for row in written.iter_rows(above + 2) for at in wanted):

@@ -51,6 +51,10 @@ def spelt_as(header: Iterable[Any], names: Sequence[str]) -> list[str]:
     return [exact.get(cell, loose.get(cell.casefold(), cell)) for cell in cells]
 
 
+def wanted_places(header: Iterable[Any], names: Sequence[str]) -> list[int]:
+    return [at for at, title in enumerate(spelt_as(header, names)) if title in names]
+
+
 def read_grid(
     header: Iterable[Any], body: pd.DataFrame, names: Sequence[str], dots_may_group: bool = False
 ) -> pd.DataFrame:

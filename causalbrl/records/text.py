@@ -12,7 +12,7 @@ from typing import Any, NamedTuple, TextIO
 import pandas as pd
 
 from causalbrl.errors import DataError
-from causalbrl.records.sheets import HEADER_ROWS, likeness, read_grid, spelt_as
+from causalbrl.records.sheets import HEADER_ROWS, likeness, read_grid, wanted_places
 
 
 class _Row(NamedTuple):
@@ -64,7 +64,7 @@ def _body(text: TextIO, header: _Row, width: int, names: Sequence[str]) -> pd.Da
     for _ in range(header.lines_above):
         next(lines)
     next(csv.reader(lines, delimiter=header.separator, skipinitialspace=True))
-    wanted = [at for at, name in enumerate(spelt_as(header.cells, names)) if name in names]
+    wanted = wanted_places(header.cells, names)
     as_typed: dict[str, Any] = {"na_filter": False, "skip_blank_lines": False}
     as_typed |= {"skipinitialspace": True, "dtype": dict.fromkeys(wanted, object)}
     try:

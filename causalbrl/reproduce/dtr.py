@@ -17,7 +17,7 @@ from causalbrl.dtr.learners.bayes import BayesDTR
 from causalbrl.dtr.learners.psdtr import PSDTR, UniformDTR
 from causalbrl.dtr.learners.ucdtr import UCDTR
 from causalbrl.experiments.results import RegretResult
-from causalbrl.experiments.running import run
+from causalbrl.experiments.running import known_world, run
 from causalbrl.numerics import arguments
 
 RECORDS, EPISODES, MODELS = 20_000, 10_000, 100
@@ -43,10 +43,10 @@ def regrets(
     """One trial in each model, from records of its own. All learners meet the same patients."""
     trials: dict[str, list[RegretResult]] = {name: [] for name in learners}
     for seed, scm in enumerate(models):
-        logged = scm.sample(records, seed)
+        logged, world = scm.sample(records, seed), known_world(scm)
         for name, own in trials.items():
             learner = LEARNERS[name](dtr, logged)
-            own.append(run(learner, scm, episodes=episodes, seed=seed, checkpoints=checkpoints))
+            own.append(run(learner, world, episodes=episodes, seed=seed, checkpoints=checkpoints))
     return {name: _stacked(own) for name, own in trials.items()}
 
 

@@ -10,8 +10,9 @@ import numpy as np
 
 from causalbrl.causal.assumptions import Assumption, parse_assumption
 from causalbrl.causal.bounding.sample import Sample
-from causalbrl.causal.bounding.scales import Scale, ranged_scale, seen_scale
+from causalbrl.causal.bounding.scales import Scale, around, ranged_scale, seen_scale
 from causalbrl.causal.diagram import CausalDiagram
+from causalbrl.causal.outcome import is_number
 from causalbrl.causal.parsing import parse_query
 from causalbrl.causal.query import (
     COMPARISONS,
@@ -66,7 +67,7 @@ class Question:
             return set()
         tables = [table for table in self.tables.values() if name in table.columns]
         labels = {label for table in tables for label in table.columns[name].labels}
-        is_numeric = all(isinstance(own, int | float) and math.isfinite(own) for own in labels)
+        is_numeric = all(is_number(own) and math.isfinite(own) for own in labels)
         return labels if is_numeric else set()
 
     def is_childless(self, name: str) -> bool:
@@ -112,7 +113,7 @@ class Question:
             if event.comparison not in ("=", "!=")
             and (cut := getattr(event.value, "number", None)) is not None
         ]
-        near = [math.nextafter(cut, end) for _, cut in tests for end in (-math.inf, cut, math.inf)]
+        near = around(cut for _, cut in tests)
         if all(isinstance(number, int) for number in seen):
             near = [rounded(number) for number in near for rounded in (math.floor, math.ceil)]
         sides = [{tuple(test(x, cut) for test, cut in tests) for x in own} for own in (near, seen)]

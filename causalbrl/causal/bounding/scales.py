@@ -89,6 +89,11 @@ def seen_scale(name: str, columns: Sequence[Column], may_be_constant: bool) -> S
     return Scale(levels, is_declared=False)
 
 
+def around(cuts: Iterable[float]) -> list[float]:
+    """Each cut, and the nearest number on either side of it."""
+    return [math.nextafter(cut, side) for cut in cuts for side in (-math.inf, cut, math.inf)]
+
+
 def ranged_scale(
     name: str,
     columns: Sequence[Column],
@@ -108,8 +113,7 @@ def ranged_scale(
                 f"Column {name!r} holds {label!r}, which is not a number within its range "
                 f"({low:g}, {high:g})."
             )
-    near = [math.nextafter(cut, side) for cut in cuts for side in (-math.inf, cut, math.inf)]
-    marks = {low, high, *(mark for mark in near if low <= mark <= high)}
+    marks = {low, high, *(mark for mark in around(cuts) if low <= mark <= high)}
     is_many = len(labels) > MOST_EXACT_VALUES
     if rounding == "never" and is_many:
         raise Column(name, labels, np.empty(0, np.int64)).continuous()

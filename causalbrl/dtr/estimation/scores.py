@@ -19,9 +19,8 @@ class Path(NamedTuple):
     """A regime applied to each record, for as long as the record follows it."""
 
     rules: Sequence[Floats]  # by stage: (rows, treatments)
-    follows: Sequence[
-        Floats
-    ]  # before each stage, then after the last: the chance of its treatments
+    # Before each stage, then after the last: the chance of its treatments.
+    follows: Sequence[Floats]
 
     @classmethod
     def of(cls, cohort: Cohort, regime: Rules) -> "Path":

@@ -152,9 +152,8 @@ class Study:
         scored, scores = cohort, None
         relearned = [*map(self._is_own_choice, regimes, paths)]
         if any(relearned):
-            scored, scores = self._cross_fitted(regimes, paths, relearned)
             method = "doubly robust, on folds that did not choose the regime"
-        elif self.method == "aipw":
+        if any(relearned) or self.method == "aipw":
             scored, scores = self._cross_fitted(regimes, paths, relearned)
         elif isinstance(self.nuisances, Tables):
             scores = _difference([_scores(whole, path, whole.train, True) for path in paths])
